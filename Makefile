@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+
+.PHONY: run test lint test-runners
+
+run: .venv/installed
+	@rm -rf .demo && cp -R seed/example .demo && chmod 700 .demo
+	@echo "Sorting .demo/inbox into .demo/sorted. Drop a file in there to see it react; Ctrl-C stops."
+	@PATH="$(BIN):$$PATH" LOOOP_CONFIG= exec "$(BIN)/looop" --data-dir .demo pulse
+
+test: .venv/installed-dev
+	"$(BIN)/pytest" -n auto
+
+lint: .venv/installed-dev
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	"$(BIN)/lint-imports"
+
+test-runners: .venv/installed-dev .runners/installed
+	"$(BIN)/pytest" -n 2 -m runners tests/real_runners
+
+.venv/pyvenv.cfg:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | .venv/pyvenv.cfg
+	"$(BIN)/python" -m pip install --quiet --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml | .venv/pyvenv.cfg
+	"$(BIN)/python" -m pip install --quiet --editable '.[dev]'
+	@touch $@ .venv/installed
+
+# The CLIs need a newer Node.js than many systems have, so that is installed beside them.
+.runners/installed: tests/real_runners/packages.txt
+	npm install --silent --no-package-lock --prefix .runners/node node@24
+	PATH="$(CURDIR)/.runners/node/node_modules/.bin:$$PATH" npm install --silent --no-package-lock --prefix .runners/clis $$(cat $<)
+	@touch $@

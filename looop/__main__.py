@@ -1,0 +1,3 @@
+from looop.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The effects of actions on files and on the shell."""

@@ -1,0 +1,42 @@
+"""What a person is shown before they reply to an ask: the question, the exact command, or the diff."""
+
+import json
+from dataclasses import dataclass
+
+from looop.acting import edits
+from looop.model.actions import FileAction, RunShell
+from looop.model.asks import Ask
+from looop.model.errors import Refused
+from looop.store import asks
+from looop.store.profile import Profile
+from looop.store.writer import read_state
+
+
+@dataclass(frozen=True)
+class Preview:
+    text: str
+    is_diff: bool = False
+    problem: str = ""
+    """Why an approval would be refused."""
+
+
+def waiting_asks(profile: Profile) -> tuple[list[tuple[Ask, Preview]], list[str]]:
+    """The asks that a person has yet to reply to, and a message for each that cannot be read."""
+    found, damaged = asks.read_all(profile)
+    approved = read_state(profile).approved
+    return [(ask, _preview(profile, ask)) for ask in found if ask.id not in approved], damaged
+
+
+def _preview(profile: Profile, ask: Ask) -> Preview:
+    if question := ask.question:
+        return Preview("\n".join([question.question, *(f"- {option}" for option in question.options or [])]))
+    problem = "" if ask.intact else "it was edited after it was parked"
+    match action := ask.action:
+        case RunShell():
+            return Preview(action.cmd, problem=problem)
+        case FileAction():
+            try:
+                return Preview(edits.preview(profile, action, ask.base), is_diff=True, problem=problem)
+            except Refused as refusal:
+                return Preview(action.content or action.headline, problem=str(refusal))
+    return Preview(json.dumps(action.model_dump(exclude_none=True), indent=2, ensure_ascii=False), problem=problem)

@@ -1,0 +1,64 @@
+"""What waits for a person, and their replies."""
+
+from typing import Annotated
+
+import typer
+
+from looop.acting.previews import waiting_asks
+from looop.cli.console import AsJson, complain, profile_of, say, show, show_json, text_from
+from looop.cli.sending import send
+from looop.model.requests import Respond
+from looop.model.waiting import span, utc_time
+
+AskId = Annotated[str, typer.Argument(metavar="ID", help="The ask's id, or its start.")]
+Words = Annotated[list[str], typer.Argument(metavar="TEXT", help='Your words; "-" reads them from standard input.')]
+
+_DIFF_COLORS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def asks(ctx: typer.Context, as_json: AsJson = False) -> None:
+    """Show the questions and actions that wait for you."""
+    profile = profile_of(ctx)
+    waiting, damaged = waiting_asks(profile)
+    for message in damaged:
+        complain(message)
+    if as_json:
+        return show_json(
+            [
+                {"id": ask.id, "kind": ask.kind, "ts": utc_time(ask.ts), "summary": ask.summary, "reason": ask.reason}
+                | ask.action.model_dump(exclude={"reason"})
+                | {"id": ask.id, "preview": preview.text, "problem": preview.problem}
+                for ask, preview in waiting
+            ]
+        )
+    for ask, preview in waiting:
+        title = "question" if ask.question else f"approve {ask.action.action}?"
+        show(f"{ask.id}  {title}  ({span(profile.clock() - ask.ts)} ago)", bold=True)
+        if ask.reason:
+            show(f"  its reason: {ask.reason}", dim=True)
+        for line in preview.text.split("\n"):
+            show(f"  │ {line}", _DIFF_COLORS.get(line[:1]) if preview.is_diff else None)
+        if preview.problem:
+            show(f"  it can no longer run: {preview.problem}", "yellow")
+        reply = f"looop answer {ask.id} TEXT" if ask.question else f"looop approve {ask.id}"
+        show(f"  {reply}  or  looop deny {ask.id}\n", dim=True)
+    return None if waiting else say("nothing is waiting for you")
+
+
+def approve(ctx: typer.Context, ask_id: AskId) -> None:
+    """Let a parked action run, once and exactly as shown."""
+    send(profile_of(ctx), Respond("approve", ask_id), needs_pulse=True)
+
+
+def deny(
+    ctx: typer.Context,
+    ask_id: AskId,
+    reason: Annotated[list[str] | None, typer.Argument(help="Told to the decider.")] = None,
+) -> None:
+    """Turn down a parked action, or dismiss a question."""
+    send(profile_of(ctx), Respond("deny", ask_id, text_from(" ".join(reason)) if reason else ""))
+
+
+def answer(ctx: typer.Context, ask_id: AskId, words: Words) -> None:
+    """Answer a question."""
+    send(profile_of(ctx), Respond("answer", ask_id, text_from(" ".join(words))), needs_pulse=True)

@@ -1,0 +1,69 @@
+"""What all commands share. Results go to stdout and messages to stderr, masked and unable to steer a terminal."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from looop.model.errors import BadInput
+from looop.model.secrets import Secrets
+from looop.model.text import printable
+
+if TYPE_CHECKING:
+    from looop.store.profile import Profile
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+MAX_STDIN_BYTES = 1024 * 1024
+
+_secrets = Secrets(os.environ)
+
+
+def profile_of(ctx: typer.Context) -> "Profile":
+    profile: Profile = ctx.obj
+    return profile
+
+
+def safe(text: object, color: str | None = None, *, bold: bool = False, dim: bool = False) -> str:
+    plain = printable(_secrets.mask(str(text)))
+    return typer.style(plain, fg=color, bold=bold or None, dim=dim or None) if color or bold or dim else plain
+
+
+def show(text: object = "", color: str | None = None, *, bold: bool = False, dim: bool = False) -> None:
+    typer.echo(safe(text, color, bold=bold, dim=dim))
+
+
+def show_json(value: object) -> None:
+    typer.echo(json.dumps(_secrets.mask_json(value), indent=2))
+
+
+def show_table(rows: Iterable[Sequence[object]]) -> None:
+    cells = [[safe(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        typer.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def say(message: object) -> None:
+    typer.echo(safe(message), err=True)
+
+
+def complain(message: str) -> None:
+    for line in message.splitlines():
+        typer.echo(f"{safe('looop:', 'red')} {safe(line)}", err=True)
+
+
+def text_from(argument: str | None) -> str:
+    """The argument itself, or standard input for "-" or for none. Empty text is never taken for a wish to erase."""
+    from looop.host.files import decode
+
+    if argument is None and sys.stdin.isatty():
+        raise BadInput("give the text as an argument, or on standard input")
+    if argument in (None, "-"):
+        argument = decode(sys.stdin.buffer.read(MAX_STDIN_BYTES), "standard input")
+    if not (argument and argument.strip()):
+        raise BadInput("the text is empty, so nothing was changed")
+    return decode(argument.encode(errors="surrogateescape"), "the text")

@@ -1,0 +1,172 @@
+"""Setting up, starting, stopping and steering the pulse."""
+
+import signal
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from looop.cli.console import AsJson, profile_of, safe, say, show, show_json
+from looop.cli.sending import send
+from looop.model.errors import BadInput
+from looop.model.requests import Steer
+from looop.model.settings import AGENT_KINDS, NO_RUNNER
+from looop.model.text import usd
+from looop.store import seed
+from looop.store.holder import Role, running_pulse
+from looop.store.profile import Profile
+from looop.store.settings import read_settings
+
+if TYPE_CHECKING:
+    from looop.tick.session import Session
+
+_COLORS = {"warning": "yellow", "error": "red"}
+
+
+def init(
+    ctx: typer.Context,
+    runner: Annotated[str | None, typer.Option(help=f"One of {', '.join(AGENT_KINDS)} or none.")] = None,
+) -> None:
+    """Make a profile, and find an agent CLI to decide with."""
+    profile = profile_of(ctx)
+    choices = [*seed.installed_agents(profile), NO_RUNNER]
+    if runner is None and len(choices) > 2 and sys.stdin.isatty() and not profile.settings.exists():
+        runner = typer.prompt(f"Which runner should decide ({', '.join(choices)})", default=choices[0], err=True)
+    if runner not in (None, NO_RUNNER, *AGENT_KINDS):
+        raise BadInput(f"there is no runner {runner!r}; choose from {', '.join(AGENT_KINDS)} or none")
+    made = seed.set_up(profile, runner)
+    say(f"made {', '.join(made)} in {profile.root}" if made else f"{profile.root} is already set up")
+    if runner and runner != read_settings(profile).runner:
+        say(f'its settings were kept; to decide with {runner}, set "runner" in {profile.settings}')
+    _say_what_decides(profile)
+    say("next: `looop doctor` checks it, and `looop up` starts it")
+
+
+def _say_what_decides(profile: Profile) -> None:
+    settings = read_settings(profile)
+    if not settings.decider:
+        say(f'the runner is none, so only rules.yaml decides; set "runner" in {profile.settings} to use a model')
+    elif settings.max_daily_usd is None:
+        say(f"{settings.runner} decides, with no daily cap")
+    else:
+        say(f"{settings.runner} decides, for at most {usd(settings.max_daily_usd)} a day")
+
+
+def _set_up_if_empty(profile: Profile) -> None:
+    if seed.is_empty(profile):
+        say(f"made {', '.join(seed.set_up(profile))} in {profile.root}")
+        _say_what_decides(profile)
+    profile.require()
+
+
+def pulse(
+    ctx: typer.Context, quiet: Annotated[bool, typer.Option("--quiet", help="Log only to events.jsonl.")] = False
+) -> None:
+    """Run the loop in the foreground."""
+    from looop.pulse.pulse import Pulse
+
+    _set_up_if_empty(profile := profile_of(ctx))
+    with _session(profile, "pulse", quiet=quiet) as session:
+        Pulse(session).run()
+
+
+def tick(
+    ctx: typer.Context,
+    force: Annotated[bool, typer.Option("--force", help="Decide even if nothing changed, or during backoff.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the prompt; no lock, call or write.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Make one pass, with no pulse running."""
+    profile = profile_of(ctx).require()
+    if dry_run:
+        return _dry_run(profile, as_json)
+    from looop.tick.tick import tick
+
+    with _session(profile, "tick", quiet=True) as session:
+        outcome = tick(session, force=force)
+        problems = session.vitals.problems
+    for problem in problems:
+        say(problem.message)
+    if as_json:
+        fields = asdict(outcome)
+        show_json({"outcome": fields.pop("kind"), **fields})
+    else:
+        show(f"{outcome.kind}: {outcome.detail}" if outcome.detail else outcome.kind)
+    raise typer.Exit(1 if outcome.kind == "failed" else 0)
+
+
+def _dry_run(profile: Profile, as_json: bool) -> None:
+    from looop.tick.dry_run import dry_run
+
+    prompt, remark = dry_run(profile)
+    if as_json:
+        show_json({"prompt": prompt, "remark": remark})
+        return
+    show(prompt.rstrip())
+    if remark:
+        say(remark)
+
+
+@contextmanager
+def _session(profile: Profile, role: Role, *, quiet: bool) -> Iterator["Session"]:
+    from looop.tick.session import open_session
+
+    with open_session(profile, role, None if quiet else _echo) as session:
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+                signal.signal(number, lambda *_: session.stop())
+        yield session
+
+
+def _echo(event: Mapping[str, Any]) -> None:
+    name = event["event"].removeprefix("tick.")
+    detail = event.get("detail", "nothing to do; watching" if name == "unchanged" else "")
+    parts = [
+        safe(f"{datetime.now():%H:%M:%S}", dim=True),
+        safe(f"{name:<11}", _COLORS.get(event["level"], "green" if name == "acted" else "cyan")),
+        safe(detail, dim=name == "unchanged"),
+        safe(f"({usd(event['cost_usd'])})", dim=True) if "cost_usd" in event else "",
+    ]
+    with suppress(OSError):  # A closed terminal is no reason to stop.
+        typer.echo(" ".join(parts).rstrip(), err=True)
+
+
+def up(ctx: typer.Context) -> None:
+    """Start the pulse in the background."""
+    from looop.pulse import daemon
+    from looop.store.rules import watch_rules
+
+    profile = profile_of(ctx)
+    if running := running_pulse(profile):
+        return say(f"the pulse is already running (pid {running.pid})")
+    _set_up_if_empty(profile)
+    read_settings(profile)
+    watch_rules(profile)
+    return say(f"the pulse is running (pid {daemon.start(profile)}); `looop status` shows how it does")
+
+
+def down(ctx: typer.Context) -> None:
+    """Stop the pulse, and all that it started."""
+    from looop.pulse import daemon
+
+    pid = daemon.stop(profile_of(ctx))
+    say(f"stopped the pulse (pid {pid})" if pid else "the pulse is not running")
+
+
+def pause(ctx: typer.Context) -> None:
+    """Make no more moves until `resume`. Sensors keep running."""
+    send(profile_of(ctx), Steer("pause"))
+
+
+def resume(ctx: typer.Context) -> None:
+    """Go on after `pause`, or after a runner's usage limit."""
+    send(profile_of(ctx), Steer("resume"), needs_pulse=True)
+
+
+def wake(ctx: typer.Context) -> None:
+    """Ask for a decision now, even if nothing changed."""
+    send(profile_of(ctx), Steer("wake"), needs_pulse=True)

@@ -1,0 +1,87 @@
+"""Listing, writing and trying sensors."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from looop.cli.console import AsJson, complain, profile_of, say, show, show_json, show_table
+from looop.cli.policy import Text, edit, file_text
+from looop.model.actions import WriteSensor
+from looop.model.errors import Refused
+from looop.model.schema import did_you_mean, validate
+from looop.model.text import clip
+from looop.model.waiting import span
+from looop.sensing.reading import stored_reading, take_reading
+from looop.sensing.scripts import Scripts
+from looop.store.settings import read_settings
+
+Name = Annotated[str, typer.Argument(metavar="NAME")]
+
+sensor = typer.Typer(help="List, write or try sensors.", invoke_without_command=True)
+
+
+@sensor.callback()
+def _sensor(ctx: typer.Context, as_json: AsJson = False) -> None:
+    if not ctx.invoked_subcommand:
+        list_sensors(ctx, as_json)
+
+
+@sensor.command("list")
+def list_sensors(ctx: typer.Context, as_json: AsJson = False) -> None:
+    """List the sensors with their latest signals. None is run."""
+    profile = profile_of(ctx)
+    interval_s = read_settings(profile).interval
+    found = [(script, stored_reading(profile, script.name)) for script in Scripts(profile).refresh().values()]
+    if as_json:
+        return show_json(
+            [
+                {
+                    "name": script.name,
+                    "interval_s": script.interval_s or interval_s,
+                    "watch": [str(path) for path in script.watch],
+                    "error": script.error or (reading and reading.error) or None,
+                    "reading": reading and reading.value,
+                }
+                for script, reading in found
+            ]
+        )
+    show_table(
+        (
+            script.name,
+            f"every {span(script.interval_s or interval_s)}" + (" and on change" if script.watch else ""),
+            script.error or (clip(reading.signal, 80) if reading else "not read yet"),
+        )
+        for script, reading in found
+    )
+    return None if found else say(f"there are no sensors in {profile.sensors}")
+
+
+@sensor.command("write")
+def write_sensor(ctx: typer.Context, name: Name, script: Text = None) -> None:
+    """Create or replace a sensor: a script that prints one JSON value."""
+    edit(profile_of(ctx), validate(WriteSensor, {"name": name, "script": file_text(script)}, "sensor"))
+
+
+@sensor.command("test")
+def try_sensor(ctx: typer.Context, name: Name, as_json: AsJson = False) -> None:
+    """Run a sensor twice, show its reading, and say whether its signal is steady."""
+    profile = profile_of(ctx).require()
+    scripts, timeout_s = Scripts(profile).refresh(), read_settings(profile).sensor_timeout
+    script = scripts.get(name) or next((each for each in scripts.values() if each.path.name == name), None)
+    if script is None:
+        raise Refused(f"there is no sensor {name!r}{did_you_mean(name, scripts)}")
+    first = take_reading(profile, script, timeout_s)
+    steady = bool(first.error) or take_reading(profile, script, timeout_s).digest == first.digest
+    if as_json:
+        show_json({"name": script.name, "reading": first.value, "error": first.error or None, "steady": steady})
+    else:
+        show(json.dumps(first.value, indent=2, ensure_ascii=False))
+    if first.error:
+        complain(f"sensors/{script.path.name}: {first.error}")
+        raise typer.Exit(1)
+    say(
+        "its signal was the same in two runs"
+        if steady
+        else "its signal changed between two runs; each change wakes the loop"
+    )

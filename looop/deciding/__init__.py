@@ -1,0 +1,1 @@
+"""Choosing the move: by a rule if one matches, else by the runner."""

@@ -1,0 +1,134 @@
+"""The prompt. Stable text comes first and the time last; each section has its own share of the size limit."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from looop.deciding.instructions import instructions, offered
+from looop.model.asks import Ask
+from looop.model.decision import decision_schema
+from looop.model.guards import Wake
+from looop.model.settings import Settings
+from looop.model.state import FOLLOW_UP, PERSON, Note, State
+from looop.model.text import clip, clip_middle, fenced, material, one_line, printable
+from looop.model.world import PLAYBOOK, World, signal_key
+from looop.runners.base import Question
+from looop.store import asks, journal
+from looop.store.profile import Profile
+
+# In characters. The PLAYBOOK and each goal are clipped as they are read.
+GOALS_SHARE = 48_000
+READINGS_SHARE = 48_000
+NOTES_SHARE = 24_000
+ASKS_SHARE = 6_000
+CHANGES_SHARE = 8_000
+LEFT_OUT_SHARE = 1_000
+ITEM_CHARS = 12_000
+SIGNAL_CHARS = 500
+JOURNAL_LINES = 12
+
+
+@dataclass(frozen=True)
+class Prompt:
+    question: Question
+    whole: frozenset[str]
+    """The documents that were shown in full. No other may be replaced."""
+    notes: tuple[str, ...]
+    attended: tuple[str, ...]
+    """The goals that were put forward: those that changed, and the most neglected."""
+
+
+def build_prompt(profile: Profile, settings: Settings, state: State, world: World, wake: Wake) -> Prompt:
+    by_neglect = sorted(world.documents.keys() - {PLAYBOOK}, key=lambda key: (state.attended.get(key, 0), key))
+    attended = tuple(dict.fromkeys([*(key for key in by_neglect if key in wake.changes), *by_neglect[:1]]))
+    order = list(dict.fromkeys([*attended[:20], *by_neglect[:1], *attended, *by_neglect]))
+    goals = _within(GOALS_SHARE, order, lambda key: _document(key, state, world))
+    sensors = sorted(world.readings, key=lambda name: (signal_key(name) not in wake.changes, name))
+    readings = _within(READINGS_SHARE, sensors, lambda name: _reading(name, world))
+    by_id = {note.id: note for note in sorted(state.notes, key=lambda note: note.kind == "remark")}
+    notes = _within(NOTES_SHARE, list(by_id), lambda note_id: _note(by_id[note_id]))
+    sections = {
+        "PLAYBOOK": _document(PLAYBOOK, state, world) if PLAYBOOK in world.documents else "There is none.",
+        "Goals": _with_the_rest(goals, order) or "There are none.",
+        "Readings": _with_the_rest(readings, sensors),
+        "Waiting for the person": _waiting(asks.read_all(profile)[0]),
+        "Your latest moves": _latest_moves(profile),
+        "What changed": _changes(wake, state, world),
+        "Since your last decision": "\n\n".join(notes.values()),
+        "Your last attempt failed": material(str(state.fault)) if state.fault else "",
+        "Most neglected goal": by_neglect[0] if by_neglect else "",
+        "Now": f"{datetime.fromtimestamp(profile.clock()).astimezone():%A %Y-%m-%d %H:%M %Z}",
+    }
+    text = "\n\n".join(f"# {title}\n\n{body}" for title, body in sections.items() if body) + "\n"
+    mask = profile.secrets.mask
+    shown = {key: world.documents[key] for key in (PLAYBOOK, *goals) if key in world.documents}
+    return Prompt(
+        Question(mask(instructions(settings)), mask(text), decision_schema(offered(settings))),
+        frozenset(key for key, document in shown.items() if document.whole and mask(document.text) == document.text),
+        tuple(notes),
+        tuple(key for key in attended if key in goals),
+    )
+
+
+def _within(share: int, keys: Sequence[str], render: Callable[[str], str]) -> dict[str, str]:
+    """As many of the first items as fit."""
+    shown: dict[str, str] = {}
+    for key in keys:
+        if (share := share - len(text := render(key))) < 0 and shown:
+            break
+        shown[key] = text
+    return shown
+
+
+def _with_the_rest(shown: Mapping[str, str], keys: Sequence[str]) -> str:
+    rest = keys[len(shown) :]
+    mention = [f"{len(rest)} more are not shown: {clip(', '.join(rest), LEFT_OUT_SHARE)}"] if rest else []
+    return "\n\n".join([*shown.values(), *mention])
+
+
+def _document(key: str, state: State, world: World) -> str:
+    document = world.documents[key]
+    if document.problem:
+        return f"## {key} (cannot be read)\n{material(document.problem)}"
+    clipped = "" if document.whole else "; clipped, so you cannot replace it"
+    text = printable(document.text).rstrip("\n")
+    if state.authored.get(key) == document.digest:
+        return f"## {key} (your own earlier output, below the person's words{clipped})\n{fenced(text, 'own')}"
+    return f"## {key} (written by the person{clipped})\n{fenced(text, 'markdown')}"
+
+
+def _reading(name: str, world: World) -> str:
+    return f"## {signal_key(name)}\n{material(clip_middle(printable(world.readings[name].text), ITEM_CHARS))}"
+
+
+def _note(note: Note) -> str:
+    body = clip_middle(printable(note.body), ITEM_CHARS)
+    words = f"\nThe person's words:\n{fenced(printable(note.words), 'markdown')}" if note.words else ""
+    return f"## {note.title}" + (f"\n{material(body)}" if body else "") + words
+
+
+def _waiting(open_asks: Sequence[Ask]) -> str:
+    lines = {ask.id: f"{ask.kind} {ask.id}: {one_line(ask.summary, 300)}" for ask in open_asks}
+    shown = _within(ASKS_SHARE, list(lines), lines.__getitem__)
+    return material(_with_the_rest(shown, list(lines))) if lines else ""
+
+
+def _latest_moves(profile: Profile) -> str:
+    lines = [clip(line, 300) for line in journal.tail(profile, JOURNAL_LINES)]
+    return f"From the journal; this is the loop's own output.\n{material(chr(10).join(lines))}" if lines else ""
+
+
+def _changes(wake: Wake, state: State, world: World) -> str:
+    def line(key: str) -> str:
+        before = state.signals.get(key)
+        return f"- {key} {wake.changes[key]}" + (f"; its signal was:\n{material(before)}" if before else "")
+
+    keys = sorted(wake.changes, key=lambda key: key in world.documents)
+    reasons = {FOLLOW_UP: "- You asked to look again.", PERSON: "- The person wants your attention."}
+    listed = _with_the_rest(_within(CHANGES_SHARE, keys, line), keys).replace("\n\n", "\n")
+    return "\n".join(filter(None, [*(reasons[cause] for cause in wake.causes if cause in reasons), listed]))
+
+
+def signals_of(world: World) -> dict[str, str]:
+    """What is remembered of the signals, to show the next decision how they changed."""
+    return {signal_key(name): clip(reading.signal, SIGNAL_CHARS) for name, reading in world.readings.items()}

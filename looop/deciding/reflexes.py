@@ -1,0 +1,44 @@
+"""The move that a rule calls for."""
+
+from looop.model import spin
+from looop.model.actions import FileAction, Noop
+from looop.model.decision import Decision
+from looop.model.errors import BadInput
+from looop.model.moves import Move, Outcome
+from looop.model.rules import Matches, Rule
+from looop.model.state import State
+from looop.model.waiting import local_time
+from looop.store import runs
+from looop.store.profile import Profile
+
+
+def rule_move(profile: Profile, state: State, matches: Matches) -> Move | None:
+    """Of the rules that may act, the one that acted longest ago goes first, so no queue starves another."""
+    now = profile.clock()
+    ready = [rule for rule in matches.due(state) if not _held_until(rule, state, matches, now)]
+    if not ready:
+        return None
+    rule = min(ready, key=lambda rule: streak.times[-1] if (streak := state.streaks.get(f"rule:{rule.name}")) else 0)
+    reading, origin = matches.world.readings[rule.sensor], matches.origin(rule)
+    try:
+        action, env = rule.action(reading), rule.variables(reading)
+    except BadInput as error:
+        return Move(runs.new_id(profile), Decision(Noop()), origin, defect=str(error))
+    base = matches.world.policy.get(action.target) if isinstance(action, FileAction) else None
+    return Move(runs.new_id(profile), Decision(action), origin, env, base)
+
+
+def rule_hold(state: State, matches: Matches, now: float) -> Outcome | None:
+    """Why a matching rule is not acting, if one is waiting."""
+    for rule in matches.due(state):
+        if until := _held_until(rule, state, matches, now):
+            return Outcome("backoff", f"rule {rule.name} waits until {local_time(until)}", until)
+    return None
+
+
+def _held_until(rule: Rule, state: State, matches: Matches, now: float) -> float | None:
+    origin = matches.origin(rule)
+    failure = state.rule_failures.get(rule.name)
+    if failure and failure.backoff.holds(origin.signal, now):
+        return failure.backoff.wait.until
+    return spin.slowed_until(state.streaks, [origin.cause], now)

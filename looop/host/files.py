@@ -1,0 +1,185 @@
+"""The one way to write a file, and bounded ways to read one."""
+
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, Generic, TypeVar
+
+from looop.model.errors import BadInput, cause_of
+
+T = TypeVar("T")
+
+BLOCK_BYTES = 64 * 1024
+
+
+def write(path: Path, text: str, *, mode: int = 0o600, sync: bool = True) -> None:
+    """Replaces `path` whole or not at all. With `sync`, the new text survives a power cut once this returns."""
+    make_folder(path.parent)
+    draft = path.with_name(f".{os.getpid()}-{path.name}.tmp")
+    try:
+        with _opened(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, "wb", mode) as file:
+            _put(file, text.encode(errors="backslashreplace"), sync=sync)
+        draft.replace(path)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise
+    if sync:
+        _sync_folder(path.parent)
+
+
+def append(path: Path, data: bytes, *, sync: bool = True) -> None:
+    """A crash may leave only the start of `data`; `store.commits` finishes such a line."""
+    is_new = not path.exists()
+    with _opened(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, "ab") as file:
+        _put(file, data, sync=sync)
+    if sync and is_new:
+        _sync_folder(path.parent)
+
+
+def remove(path: Path) -> None:
+    if os.path.lexists(path):
+        path.unlink(missing_ok=True)
+        _sync_folder(path.parent)
+
+
+def move_aside(path: Path, wanted: Path) -> Path:
+    """Moves `path` to `wanted`, or to a numbered name beside it if that is taken. Nothing is overwritten."""
+    free = free_name(wanted)
+    make_folder(free.parent)
+    path.rename(free)
+    _sync_folder(free.parent)
+    _sync_folder(path.parent)
+    return free
+
+
+def keep_link(path: Path, wanted: Path) -> None:
+    """Gives the file a second name, so that even a write into it at the moment of its replacement is kept."""
+    make_folder(wanted.parent)
+    os.link(path, free_name(wanted))
+    _sync_folder(wanted.parent)
+
+
+def free_name(wanted: Path) -> Path:
+    path, number = wanted, 1
+    while os.path.lexists(path):
+        number += 1
+        path = wanted.with_name(f"{wanted.stem}-{number}{wanted.suffix}")
+    return path
+
+
+def make_folder(path: Path) -> None:
+    if not path.is_dir():
+        make_folder(path.parent)
+        path.mkdir(mode=0o700, exist_ok=True)
+        _sync_folder(path.parent)
+
+
+def _put(file: BinaryIO, data: bytes, *, sync: bool) -> None:
+    file.write(data)
+    file.flush()
+    if sync:
+        os.fsync(file.fileno())
+
+
+def _sync_folder(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _opened(path: Path, flags: int, how: str, mode: int = 0o600) -> Iterator[BinaryIO]:
+    file: BinaryIO
+    try:
+        with open(path, how, opener=lambda name, _: os.open(name, flags, mode)) as file:  # type: ignore[assignment]
+            yield file
+    except OSError as error:
+        error.filename = error.filename or str(path)
+        raise
+
+
+def read_bytes(path: Path, limit: int) -> bytes | None:
+    """The file's bytes, or None if there is no such file. Raises BadInput for all else that is in the way."""
+    try:
+        with _opened(path, os.O_RDONLY | os.O_NONBLOCK, "rb") as file:
+            found = os.fstat(file.fileno())
+            if not stat.S_ISREG(found.st_mode):
+                raise BadInput(f"{path}: not a regular file")
+            if found.st_size > limit:
+                raise BadInput(f"{path}: larger than the limit of {limit // 1024} KiB")
+            return file.read()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise BadInput(cause_of(error)) from None
+
+
+def read_text(path: Path, limit: int) -> str | None:
+    data = read_bytes(path, limit)
+    return None if data is None else decode(data, str(path))
+
+
+def decode(data: bytes, source: str) -> str:
+    try:
+        return data.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"{source}: line {line} is not UTF-8 text; save the file as UTF-8") from None
+
+
+def read_from(path: Path, offset: int, limit: int = -1) -> bytes:
+    try:
+        with path.open("rb") as file:
+            file.seek(offset)
+            return file.read(limit)
+    except FileNotFoundError:
+        return b""
+
+
+def size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+def last_lines(path: Path, count: int, end: int) -> list[str]:
+    """The last `count` lines before offset `end`, at a cost that does not depend on the size of the file."""
+    blocks: list[bytes] = []
+    found = 0
+    while end > 0 and found <= count and len(blocks) <= count:
+        start = max(end - BLOCK_BYTES, 0)
+        blocks.append(read_from(path, start, end - start))
+        found, end = found + blocks[-1].count(b"\n"), start
+    lines = b"".join(reversed(blocks)).splitlines()
+    return [line.decode("utf-8-sig", "replace") for line in lines[max(len(lines) - count, 0) :]]
+
+
+def names_in(folder: Path) -> list[str]:
+    try:
+        return sorted(name for name in os.listdir(folder) if not name.startswith("."))
+    except FileNotFoundError:
+        return []
+
+
+class Watched(Generic[T]):
+    """A text file that is parsed again only when it changes. A bad edit leaves the last good value in force."""
+
+    def __init__(self, path: Path, limit: int, parse: Callable[[str | None], T]) -> None:
+        self._path, self._limit, self._parse = path, limit, parse
+        self.text = read_text(path, limit)
+        self.value = parse(self.text)
+        self.error = ""
+
+    def refresh(self) -> T:
+        try:
+            if (text := read_text(self._path, self._limit)) != self.text:
+                self.value, self.text = self._parse(text), text
+            self.error = ""
+        except BadInput as error:
+            self.error = str(error)
+        return self.value

@@ -1,0 +1,210 @@
+"""The one way to run a child process: with a deadline, a cap on its output, and its whole tree ended afterwards.
+
+Deadlines use the monotonic clock, which neither steps nor runs while the machine sleeps.
+"""
+
+import itertools
+import os
+import selectors
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from looop.host import trees
+from looop.model.errors import cause_of
+
+Stop = Literal["timeout", "overflow", "allowance", "stopped", "finished"]
+
+CANNOT_START = 127
+POLL_S = 0.05
+GRACE_S = 1.5
+LINGER_S = 1.0
+MAX_LINE_BYTES = 4 * 1024 * 1024
+
+_serial = itertools.count(1)
+
+
+@dataclass(frozen=True)
+class Job:
+    argv: Sequence[str]
+    cwd: Path
+    env: Mapping[str, str]
+    timeout_s: float
+    stdin: str = ""
+    keep_bytes: int = 64 * 1024
+    """Of longer output, the start and the end are kept."""
+    max_stdout_bytes: int | None = None
+    max_stderr_bytes: int | None = None
+    merge_stderr: bool = False
+    stop_signal: signal.Signals = signal.SIGTERM
+    sweep: bool = True
+    """Whether to search for escaped descendants even after a clean exit, which costs a look at every process."""
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int
+    stopped: Stop | None
+    stdout: bytes
+    stderr: bytes
+
+    @property
+    def ok(self) -> bool:
+        return self.code == 0 and not self.stopped
+
+    @property
+    def in_words(self) -> str:
+        if self.stopped:
+            return {"timeout": "timed out", "overflow": "printed too much"}.get(self.stopped, "stopped")
+        return f"exit {self.code}" if self.code >= 0 else f"killed by signal {-self.code}"
+
+
+@dataclass
+class _Output:
+    keep_bytes: int
+    max_bytes: int | None
+    on_line: Callable[[bytes], None] | None = None
+    total: int = 0
+    kept: bytearray = field(default_factory=bytearray)
+    line: bytearray = field(default_factory=bytearray)
+
+    def add(self, chunk: bytes) -> None:
+        """Takes the next chunk; an empty one marks the end."""
+        self.total += len(chunk)
+        self.kept += chunk
+        if len(self.kept) > self.keep_bytes:
+            del self.kept[self.keep_bytes // 4 : len(self.kept) - self.keep_bytes * 3 // 4]
+        if self.on_line is None:
+            return
+        *ends, rest = chunk.split(b"\n") if chunk else (b"", b"")
+        for end in ends:
+            line, self.line = self.line + end, bytearray()
+            if line:
+                self.on_line(bytes(line))
+        if len(self.line) < MAX_LINE_BYTES:
+            self.line += rest
+
+    @property
+    def overflowed(self) -> bool:
+        return self.max_bytes is not None and self.total > self.max_bytes
+
+    def value(self) -> bytes:
+        if self.total <= self.keep_bytes:
+            return bytes(self.kept)
+        return bytes(self.kept[: self.keep_bytes // 4] + b"\n[... cut ...]\n" + self.kept[self.keep_bytes // 4 :])
+
+
+def run(
+    job: Job, should_stop: Callable[[], Stop | None] = lambda: None, on_line: Callable[[bytes], None] | None = None
+) -> Exit:
+    """Runs `job` to its end. `should_stop` is asked after each read, and at least twenty times a second."""
+    mark = f"{job.env.get(trees.MARK, '')}/{os.getpid()}/{next(_serial)}"
+    stdout = _Output(job.keep_bytes, job.max_stdout_bytes, on_line)
+    stderr = _Output(job.keep_bytes, job.max_stderr_bytes)
+    stopped: Stop | None = "stopped"
+    try:
+        child = _start(job, mark)
+    except (OSError, ValueError) as error:
+        return Exit(CANNOT_START, None, b"", f"cannot start: {cause_of(error)}".encode(errors="replace"))
+    with child, selectors.PollSelector() as pipes:
+        try:
+            for pipe, output in ((child.stdout, stdout), (child.stderr, stderr)):
+                if pipe:
+                    pipes.register(pipe, selectors.EVENT_READ, output)
+            stopped = _follow(job, child, pipes, lambda: _overflow(stdout, stderr) or should_stop())
+        finally:
+            _end_tree(job, child, pipes, mark, stopped)
+    return Exit(child.returncode, stopped or _overflow(stdout, stderr), stdout.value(), stderr.value())
+
+
+def detach(argv: Sequence[str], env: Mapping[str, str], log: Path) -> subprocess.Popen[bytes]:
+    """Starts a process that is meant to outlive this one, and so belongs to no tree."""
+    unmarked = {name: value for name, value in env.items() if name != trees.MARK}
+    with open(log, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as output:
+        return subprocess.Popen(
+            argv, cwd="/", env=unmarked, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+        )
+
+
+def _start(job: Job, mark: str) -> subprocess.Popen[bytes]:
+    with ExitStack() as stack:
+        stdin = None
+        if job.stdin:
+            stdin = stack.enter_context(tempfile.TemporaryFile())
+            stdin.write(job.stdin.encode(errors="backslashreplace"))
+            stdin.seek(0)
+        return subprocess.Popen(
+            job.argv,
+            bufsize=0,
+            cwd=job.cwd,
+            env={**job.env, trees.MARK: mark},
+            stdin=stdin or subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT if job.merge_stderr else subprocess.PIPE,
+            start_new_session=True,
+        )
+
+
+def _overflow(*outputs: _Output) -> Stop | None:
+    return "overflow" if any(output.overflowed for output in outputs) else None
+
+
+def _follow(
+    job: Job, child: subprocess.Popen[bytes], pipes: selectors.BaseSelector, should_stop: Callable[[], Stop | None]
+) -> Stop | None:
+    """Reads until the child is done or must be stopped. What it leaves holding its pipes gets only a moment more."""
+    deadline, pause_s = time.monotonic() + job.timeout_s, 0.0005
+    while pipes.get_map() or child.poll() is None:
+        if pipes.get_map():
+            _read(pipes, POLL_S)
+        else:
+            time.sleep(pause_s := min(pause_s * 2, POLL_S))
+        if reason := should_stop():
+            return reason
+        if child.poll() is not None:
+            deadline = min(deadline, time.monotonic() + LINGER_S)
+        if time.monotonic() > deadline:
+            return "timeout" if child.returncode is None else None
+    return None
+
+
+def _read(pipes: selectors.BaseSelector, timeout_s: float) -> bool:
+    ready = pipes.select(timeout_s)
+    for key, _ in ready:
+        key.data.add(chunk := os.read(key.fd, 65_536))
+        if not chunk:
+            pipes.unregister(key.fileobj)
+    return bool(ready)
+
+
+def _end_tree(
+    job: Job, child: subprocess.Popen[bytes], pipes: selectors.BaseSelector, mark: str, stopped: Stop | None
+) -> None:
+    """A child that is over its money or its output is killed at once; any other may first clean up and report."""
+    unclean = bool(stopped or pipes.get_map())
+    family = []
+    try:
+        if child.poll() is None:
+            trees.send_to_group(child.pid, signal.SIGSTOP)
+            family = trees.descendants(child.pid)
+            if stopped not in ("allowance", "overflow"):
+                trees.send_to_group(child.pid, job.stop_signal)
+                trees.send_to_group(child.pid, signal.SIGCONT)
+                deadline = time.monotonic() + GRACE_S
+                while child.poll() is None and time.monotonic() < deadline:
+                    _read(pipes, 0.01)
+    finally:
+        trees.send_to_group(child.pid, signal.SIGKILL)
+        trees.send(family, signal.SIGKILL)
+        child.wait()
+        if job.sweep or unclean:
+            trees.end_marked(mark, trees.Identity.of(os.getpid()))
+    deadline = time.monotonic() + LINGER_S
+    while pipes.get_map() and time.monotonic() < deadline and _read(pipes, POLL_S):
+        pass

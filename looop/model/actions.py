@@ -1,0 +1,193 @@
+"""The actions. Each class is the whole definition: validation, JSON Schema and the line in the prompt come from it.
+
+A class's docstring is shown to the decider.
+"""
+
+from typing import Annotated, ClassVar, Literal, get_args
+
+from pydantic import BeforeValidator, Field
+
+from looop.model.errors import BadInput
+from looop.model.schema import Body, Line, Name, Strict, did_you_mean, validate
+from looop.model.text import canonical, clip, digest, one_line
+from looop.model.world import PLAYBOOK, goal_key, script_key
+
+Permission = Literal["allow", "ask", "deny"]
+Reason = Annotated[str, Field(max_length=4_000)] | None
+
+
+def _without(suffix: str) -> BeforeValidator:
+    return BeforeValidator(lambda name: name.removesuffix(suffix) if isinstance(name, str) else name)
+
+
+GoalId = Annotated[Name, _without(".md")]
+SensorName = Annotated[Name, _without(".sh")]
+
+
+class BaseAction(Strict):
+    default_permission: ClassVar[Permission] = "allow"
+
+    action: str
+
+    @property
+    def subject(self) -> str:
+        """What the action is about, in a few words."""
+        return ""
+
+    @property
+    def headline(self) -> str:
+        return one_line(f"{self.action} {self.subject}", 1_000)
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for two actions that do the same thing, whatever reason each gives."""
+        return digest(canonical(self.model_dump(exclude={"reason"}, exclude_none=True)))
+
+
+class FileAction(BaseAction):
+    """An action that replaces or removes one policy file."""
+
+    @property
+    def target(self) -> str:
+        """The file's key in the world."""
+        return PLAYBOOK
+
+    @property
+    def content(self) -> str | None:
+        """The file's new text; None when the file goes."""
+        return None
+
+
+def _as_file(text: str) -> str:
+    """Text as it reads back from a file."""
+    return text.lstrip("\ufeff").replace("\r\n", "\n")
+
+
+class Noop(BaseAction):
+    """Do nothing. The right move whenever nothing needs doing."""
+
+    action: Literal["noop"] = "noop"
+    reason: Reason = None
+
+
+class SendNotification(BaseAction):
+    """Tell the person something that needs no reply."""
+
+    action: Literal["send_notification"] = "send_notification"
+    message: Line
+
+    @property
+    def subject(self) -> str:
+        return f'"{self.message}"'
+
+
+class AskHuman(BaseAction):
+    """Ask the person a question. Their answer wakes you."""
+
+    action: Literal["ask_human"] = "ask_human"
+    question: Line
+    options: Annotated[list[Line], Field(max_length=20)] | None = None
+
+    @property
+    def subject(self) -> str:
+        return f'"{self.question}"'
+
+
+class GoalAction(FileAction):
+    id: GoalId
+
+    @property
+    def subject(self) -> str:
+        return self.id
+
+    @property
+    def target(self) -> str:
+        return goal_key(self.id)
+
+
+class WriteGoal(GoalAction):
+    """Create or replace a goal, or a note to yourself. id is a plain file name; body is the whole new text."""
+
+    action: Literal["write_goal"] = "write_goal"
+    body: Body
+
+    @property
+    def content(self) -> str:
+        return _as_file(self.body)
+
+
+class ArchiveGoal(GoalAction):
+    """Put away a goal that is met or dropped."""
+
+    action: Literal["archive_goal"] = "archive_goal"
+
+
+class RunShell(BaseAction):
+    """Run one short shell command in the profile folder. Its output wakes you."""
+
+    default_permission = "ask"
+
+    action: Literal["run_shell"] = "run_shell"
+    cmd: Body
+    reason: Reason = None
+
+    @property
+    def subject(self) -> str:
+        return f"`{self.cmd}`"
+
+
+class WriteSensor(FileAction):
+    """Create or replace a script that prints one JSON value, such as {"signal": …, "detail": …}, within 8 KiB.
+    A new signal wakes you, so keep times and counters in detail."""
+
+    default_permission = "ask"
+
+    action: Literal["write_sensor"] = "write_sensor"
+    name: SensorName
+    script: Body
+
+    @property
+    def subject(self) -> str:
+        return self.name
+
+    @property
+    def target(self) -> str:
+        return script_key(self.name)
+
+    @property
+    def content(self) -> str:
+        return _as_file(self.script)
+
+
+class WritePlaybook(FileAction):
+    """Replace the PLAYBOOK with body."""
+
+    default_permission = "ask"
+
+    action: Literal["write_playbook"] = "write_playbook"
+    body: Body
+
+    @property
+    def content(self) -> str:
+        return _as_file(self.body)
+
+
+AnyAction = Noop | SendNotification | AskHuman | WriteGoal | ArchiveGoal | RunShell | WriteSensor | WritePlaybook
+Action = Annotated[AnyAction, Field(discriminator="action")]
+
+ACTIONS: dict[str, type[AnyAction]] = {kind.model_fields["action"].default: kind for kind in get_args(AnyAction)}
+
+
+def check_action_name(name: object) -> str:
+    if not isinstance(name, str) or name not in ACTIONS:
+        hint = did_you_mean(str(name), ACTIONS) or f"; choose from {', '.join(ACTIONS)}"
+        raise ValueError(f"{clip(repr(name), 60)} is not an action{hint}")
+    return name
+
+
+def parse_action(fields: dict[str, object], source: str) -> AnyAction:
+    try:
+        kind = ACTIONS[check_action_name(fields.get("action"))]
+    except ValueError as error:
+        raise BadInput(f"{source}: action: {error if 'action' in fields else 'is required'}") from None
+    return validate(kind, fields, source)

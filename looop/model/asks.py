@@ -1,0 +1,45 @@
+"""An ask: a question, or a parked action, waiting for a person."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+from looop.model.actions import Action, AskHuman
+from looop.model.text import canonical, digest
+
+ID_LENGTH = 8
+
+AskState = Literal["waiting", "approved", "denied", "answered", "withdrawn"]
+
+
+@dataclass(frozen=True)
+class Ask:
+    ts: float
+    action: Action
+    kind: Literal["question", "approval"]
+    reason: str = ""
+    base: str | None = None
+    """The digest of the file that the action replaces, as the decider saw it."""
+    move: str = ""
+    id: str = field(default="", kw_only=True)
+    state: AskState = "waiting"
+    reply: str = ""
+
+    @property
+    def _content_id(self) -> str:
+        return digest(canonical([self.ts, self.move, self.kind, self.action.fingerprint, self.base]))[:ID_LENGTH]
+
+    def named(self) -> Self:
+        """The id is a digest of what is asked, so the id that a person approves stands for those exact bytes."""
+        return replace(self, id=self._content_id)
+
+    @property
+    def intact(self) -> bool:
+        return self.id == self._content_id
+
+    @property
+    def question(self) -> AskHuman | None:
+        return self.action if self.kind == "question" and isinstance(self.action, AskHuman) else None
+
+    @property
+    def summary(self) -> str:
+        return self.question.question if self.question else self.action.headline

@@ -1,0 +1,40 @@
+"""Why a call to a runner gave no usable answer."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+FaultKind = Literal[
+    "login",
+    "usage_limit",
+    "transient",
+    "bad_answer",
+    "rejected",
+    "crashed",
+    "timeout",
+    "allowance",
+    "stopped",
+    "action",
+]
+
+_IN_WORDS: dict[FaultKind, str] = {
+    "login": "login expired or missing",
+    "usage_limit": "usage limit reached",
+    "transient": "transient error",
+    "bad_answer": "bad answer",
+    "rejected": "request rejected",
+    "crashed": "runner crashed",
+    "timeout": "timed out",
+    "allowance": "stopped at its allowance",
+    "stopped": "stopped before it finished",
+    "action": "the action could not be carried out",
+}
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: FaultKind
+    detail: str = ""
+    resets_at: float | None = None
+
+    def __str__(self) -> str:
+        return f"{_IN_WORDS[self.kind]}: {self.detail}" if self.detail else _IN_WORDS[self.kind]

@@ -1,0 +1,109 @@
+"""A move is a decision on its way to being carried out, with all that is needed to record it after a crash."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from looop.model.actions import AnyAction, FileAction
+from looop.model.asks import Ask
+from looop.model.decision import Decision
+from looop.model.text import canonical, digest
+
+
+@dataclass(frozen=True)
+class ByRunner:
+    runner: str
+    situation: str
+    """The hash that backoff compares."""
+    seen: dict[str, str]
+    signals: dict[str, str]
+    causes: tuple[str, ...]
+    notes: tuple[str, ...]
+    """The ids of the notes that were shown."""
+    attended: tuple[str, ...] = ()
+    cost_usd: float = 0.0
+    by: Literal["runner"] = "runner"
+
+
+@dataclass(frozen=True)
+class ByRule:
+    rule: str
+    sensor: str
+    signal: str
+    """The digest of the signal that the rule matched."""
+    tried: dict[str, str]
+    by: Literal["rule"] = "rule"
+
+    @property
+    def cause(self) -> str:
+        return f"rule:{self.rule}"
+
+
+@dataclass(frozen=True)
+class ByApproval:
+    ask: str
+    by: Literal["approval"] = "approval"
+
+
+@dataclass(frozen=True)
+class Move:
+    id: str
+    decision: Decision
+    origin: ByRunner | ByRule | ByApproval
+    env: dict[str, str] = field(default_factory=dict)
+    base: str | None = None
+    """The digest of the file that the action replaces, as its author saw it."""
+    objection: str = ""
+    """A reason, known when the move was made, why it must not be carried out."""
+    defect: str = ""
+    """Why a rule could not make its action from the reading."""
+
+    @property
+    def cost_usd(self) -> float:
+        return self.origin.cost_usd if isinstance(self.origin, ByRunner) else 0.0
+
+    @property
+    def action(self) -> AnyAction:
+        return self.decision.action
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(canonical([self.action.fingerprint, self.env]))
+
+    @property
+    def writes(self) -> dict[str, str | None]:
+        """The new digest of each policy file that the action changes; None for one that it removes."""
+        if not isinstance(action := self.action, FileAction):
+            return {}
+        return {action.target: None if action.content is None else digest(action.content)}
+
+
+@dataclass(frozen=True)
+class Result:
+    """How a move ended. `unknown` means that the pulse died between the intent and the record."""
+
+    kind: Literal["acted", "parked", "refused", "failed", "unknown"]
+    detail: str = ""
+    output: str | None = None
+    """What a command printed."""
+    ask: Ask | None = None
+    """The ask that the move opens."""
+
+
+OutcomeKind = Literal["acted", "parked", "refused", "unchanged", "paused", "backoff", "budget", "failed"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a tick came to."""
+
+    kind: OutcomeKind
+    detail: str = ""
+    until: float | None = None
+    """When the same world is worth another look."""
+    action: str | None = None
+    ask: str | None = None
+    cost_usd: float = 0.0
+
+    @property
+    def moved(self) -> bool:
+        return self.kind in ("acted", "parked", "refused", "failed")

@@ -1,0 +1,22 @@
+"""Names of goals, sensors, rules and the like. A name becomes a file name, so it can never be a path."""
+
+from looop.model.text import clip, printable
+
+MAX_NAME_BYTES = 150
+
+
+def check_name(name: str) -> str:
+    if not name or name != name.strip() or name[0] in ".-#" or name.endswith("~"):
+        problem = "it cannot be empty, begin with '.', '-', '#' or a space, or end with '~' or a space"
+    elif ".." in name or any(character in name for character in "/\\\n\t") or printable(name) != name:
+        problem = "it cannot hold '..', a slash or a control character"
+    elif len(name.encode()) > MAX_NAME_BYTES:
+        problem = f"it is longer than {MAX_NAME_BYTES} bytes"
+    else:
+        return name
+    raise ValueError(f"{clip(name, 40)!r} is not a usable name: {problem}")
+
+
+def is_litter(file_name: str) -> bool:
+    """Whether this is a hidden file, or an editor's swap or backup file."""
+    return file_name.startswith((".", "#")) or file_name.endswith(("~", ".swp", ".swx", ".bak", ".orig", ".tmp"))

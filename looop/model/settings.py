@@ -1,0 +1,110 @@
+"""The settings in `looop.json`, as one frozen object."""
+
+import ipaddress
+import shlex
+from typing import Annotated, Literal, Self, get_args
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, model_validator
+
+from looop.model.actions import ACTIONS, Permission, check_action_name
+from looop.model.schema import Body, Line, Name, Seconds, Strict, Usd, VariableName, did_you_mean
+from looop.model.waiting import MINUTE_S
+
+NO_RUNNER = "none"
+DEFAULT_USD_PER_CALL = 0.05
+
+AgentKind = Literal["claude", "codex", "pi", "gemini", "opencode"]
+AGENT_KINDS: tuple[AgentKind, ...] = get_args(AgentKind)
+
+_KEYS_OF_EVERY_RUNNER = {"kind", "model", "env", "usd_per_call"}
+_KEYS_OF_KIND = {"command": {"tick", "worker", "stream"}, "openai": {"base_url"}}
+
+
+class Runner(Strict):
+    kind: Literal[AgentKind, "openai", "command"]
+    model: Line | None = None
+    env: list[VariableName] = Field(default_factory=list)
+    usd_per_call: Usd | None = None
+    program: Line | None = None
+    args: list[str] = Field(default_factory=list)
+    base_url: Line | None = None
+    tick: Body | None = None
+    worker: Body | None = None
+    stream: AgentKind | None = None
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        usable = _KEYS_OF_EVERY_RUNNER | _KEYS_OF_KIND.get(self.kind, {"program", "args"})
+        if unused := self.model_fields_set - usable:
+            raise ValueError(f"a {self.kind} runner takes no {min(unused)!r}")
+        if self.kind == "command" and not (self.tick or self.worker):
+            raise ValueError("a command runner needs 'tick', the shell command that decides")
+        if self.kind == "openai" and not (self.model and self.host):
+            raise ValueError("an openai runner needs 'model' and a 'base_url' such as \"http://127.0.0.1:11434/v1\"")
+        return self
+
+    @property
+    def host(self) -> str:
+        url = urlsplit(self.base_url or "")
+        return (url.hostname or "") if url.scheme in ("http", "https") else ""
+
+    @property
+    def on_loopback(self) -> bool:
+        try:
+            return self.host == "localhost" or ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return False
+
+    @property
+    def flat_usd(self) -> float:
+        """The charge for a call that reports nothing. Zero marks a free runner."""
+        if self.usd_per_call is not None:
+            return self.usd_per_call
+        return 0.0 if self.on_loopback else DEFAULT_USD_PER_CALL
+
+
+def _splits_into_words(entry: str) -> str:
+    if shlex.split(entry) == ["*"]:
+        raise ValueError('"*" alone would allow every command; set permissions.run_shell to "allow" for that')
+    return entry
+
+
+class Settings(Strict):
+    runner: str = NO_RUNNER
+    worker_runner: str | None = None
+    runners: dict[Name, Runner] = Field(default_factory=dict)
+    interval: Seconds = 60
+    max_daily_usd: Usd | None = 10
+    max_tick_usd: Usd = 1
+    max_worker_usd: Usd = 3
+    max_decisions_per_hour: Annotated[int, Field(ge=0, le=100_000)] = 60
+    max_workers: Annotated[int, Field(ge=0)] = 3
+    tick_timeout: Seconds = 5 * MINUTE_S
+    sensor_timeout: Seconds = 60
+    shell_timeout: Seconds = 5 * MINUTE_S
+    worker_timeout: Seconds = 60 * MINUTE_S
+    permissions: dict[Annotated[str, AfterValidator(check_action_name)], Permission] = Field(default_factory=dict)
+    allow_commands: list[Annotated[Line, AfterValidator(_splits_into_words)]] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _names_known_runners(self) -> Self:
+        known = [NO_RUNNER, *AGENT_KINDS, *self.runners]
+        for key, name in (("runner", self.runner), ("worker_runner", self.worker_runner or NO_RUNNER)):
+            if name not in known:
+                hint = did_you_mean(name, known) or f"; choose from {', '.join(known)}, or define it under 'runners'"
+                raise ValueError(f"{key}: there is no runner {name!r}{hint}")
+        if self.decider and self.decider.kind == "command" and not self.decider.tick:
+            raise ValueError(f"runner: {self.runner!r} has no 'tick' command, so it cannot decide")
+        return self
+
+    def runner_named(self, name: str) -> Runner | None:
+        ready = next((Runner(kind=kind) for kind in AGENT_KINDS if kind == name), None)
+        return self.runners.get(name, ready)
+
+    @property
+    def decider(self) -> Runner | None:
+        return self.runner_named(self.runner)
+
+    def permission(self, action: str) -> Permission:
+        return self.permissions.get(action, ACTIONS[action].default_permission)

@@ -1,0 +1,90 @@
+"""What the loop remembers between ticks."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+from looop.model.faults import Fault
+from looop.model.spin import Streak
+from looop.model.waiting import HOUR_S, Backoff, Wait
+
+MAX_REMARKS = 10
+
+PERSON, RESULT, FOLLOW_UP = "person", "result", "follow-up"
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something for the next decision to see. It stays until a usable decision has seen it."""
+
+    id: str
+    kind: Literal["person", "result", "remark"]
+    """A person's words and a result wake the decider; a remark waits for something else to."""
+    title: str
+    body: str = ""
+    """Shown as material."""
+    words: str = ""
+    """A person's own words."""
+
+
+@dataclass(frozen=True)
+class RuleFailure:
+    backoff: Backoff
+    detail: str
+
+
+@dataclass(frozen=True)
+class State:
+    hash: str | None = None
+    """The hash of `seen`. Kept in `.last-tick-hash`."""
+    backoff: Backoff | None = None
+    """Kept in `.tick-backoff`."""
+    fault: Fault | None = None
+    fresh_attempt: bool = False
+    """A person acted since the last failure, which earns an attempt whatever the backoff."""
+
+    seen: dict[str, str] = field(default_factory=dict)
+    """The world that the last usable decision saw, plus the loop's own writes since."""
+    signals: dict[str, str] = field(default_factory=dict)
+    policy_hash: str = ""
+    authored: dict[str, str] = field(default_factory=dict)
+    """The digest of each file as the loop wrote it. A file that differs has been edited by a person."""
+    attended: dict[str, float] = field(default_factory=dict)
+
+    notes: tuple[Note, ...] = ()
+    follow_up: Wait | None = None
+    calls: tuple[float, ...] = ()
+    usage_limits: dict[str, Wait] = field(default_factory=dict)
+    streaks: dict[str, Streak] = field(default_factory=dict)
+    approved: tuple[str, ...] = ()
+    """The ids of asks that a person approved and that have not run yet."""
+    denied: tuple[str, ...] = ()
+    in_doubt: tuple[str, ...] = ()
+    """Fingerprints of actions whose outcome is unknown."""
+
+    tried: dict[str, str] = field(default_factory=dict)
+    """For each version of a rule, the last signal that it was tried against."""
+    rule_failures: dict[str, RuleFailure] = field(default_factory=dict)
+    alerted: dict[str, str] = field(default_factory=dict)
+
+    def noticing(self, policy_hash: str) -> Self:
+        """The loop's own writes are already in `policy_hash`, so any other hash is a person's edit."""
+        if policy_hash == self.policy_hash:
+            return self
+        retry = {name: replace(f, backoff=replace(f.backoff, ts=0)) for name, f in self.rule_failures.items()}
+        edited = replace(self, fresh_attempt=True, streaks={}, denied=(), rule_failures=retry)
+        return replace(edited if self.policy_hash else self, policy_hash=policy_hash)
+
+    def noting(self, note: Note) -> Self:
+        notes = (*self.notes, note)
+        old_remarks = [each for each in notes if each.kind == "remark"][:-MAX_REMARKS]
+        return replace(
+            self,
+            notes=tuple(each for each in notes if each not in old_remarks),
+            fresh_attempt=self.fresh_attempt or note.kind == PERSON,
+        )
+
+    def calls_within_hour(self, now: float) -> tuple[float, ...]:
+        return tuple(ts for ts in self.calls if 0 <= now - ts < HOUR_S)
+
+    def calling(self, now: float) -> Self:
+        return replace(self, calls=(*self.calls_within_hour(now), now), fresh_attempt=False)

@@ -1,0 +1,95 @@
+"""Digests, strict JSON, and the ways in which outside text is kept as text."""
+
+import hashlib
+import json
+import math
+import re
+from collections import Counter
+from typing import Any
+
+MAX_DEPTH = 64
+
+# Controls, direction overrides, invisible characters and stray surrogates. Newline, tab and the joiners stay.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff"
+    "\U000e0000-\U000e007f]"
+)
+
+
+def digest(data: str | bytes) -> str:
+    return hashlib.sha256(data.encode(errors="surrogatepass") if isinstance(data, str) else data).hexdigest()
+
+
+def canonical(value: object) -> str:
+    """The one spelling of a JSON value: sorted keys, no spaces."""
+    return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+
+
+def parse_json(text: str) -> Any:
+    """Raises ValueError for all that is not plain JSON: NaN, a repeated key, half a character, deep nesting."""
+    try:
+        value = json.loads(text, object_pairs_hook=_object, parse_float=_number, parse_constant=_number)
+    except RecursionError:
+        raise ValueError(f"nested more than {MAX_DEPTH} deep") from None
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        if not (level := [child for parent in level for child in _children(parent)]):
+            canonical(value).encode()
+            return value
+    raise ValueError(f"nested more than {MAX_DEPTH} deep")
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {key!r} appears twice")
+    return found
+
+
+def _number(spelling: str) -> float:
+    if not math.isfinite(number := float(spelling)):
+        raise ValueError(f"{spelling[:20]} is not a finite number")
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
+def _children(value: Any) -> list[Any]:
+    return list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else []
+
+
+def printable(text: str) -> str:
+    """Spells out each character that could steer a terminal or hide from a reader."""
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def clip_middle(text: str, limit: int) -> str:
+    """Keeps the start and, as errors come last, more of the end."""
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit // 4]}\n[… cut …]\n{text[-(limit * 3 // 4) :]}"
+
+
+def one_line(text: str, limit: int = 500) -> str:
+    return clip(printable(re.sub(r"\s*[\r\n]\s*", " ", text[: limit * 4]).strip()), limit)
+
+
+def fenced(text: str, label: str) -> str:
+    """A code fence that nothing in `text` can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{label}\n{text}\n{fence}"
+
+
+def material(text: str) -> str:
+    """Outside text as a model may see it: fenced, and indented so that no line can pass for a heading."""
+    return fenced("\n".join(f"    {line}" for line in printable(text).splitlines()), "untrusted")
+
+
+def usd(amount: float) -> str:
+    return f"${amount:.4f}" if 0 < amount < 0.0995 and round(amount, 4) != round(amount, 2) else f"${amount:,.2f}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

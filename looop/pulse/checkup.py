@@ -1,0 +1,227 @@
+"""The checks of `looop doctor`. Each tries the real thing, and each failure comes with its fix."""
+
+import concurrent.futures
+import os
+import shlex
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from looop.host import files
+from looop.model.errors import BadInput, LooopError, cause_of
+from looop.model.requests import Probe
+from looop.model.rules import Matches
+from looop.model.settings import AGENT_KINDS, Runner, Settings
+from looop.model.text import plural, usd
+from looop.model.world import PLAYBOOK, World
+from looop.runners.environment import find_program, search_path
+from looop.sensing.documents import Documents
+from looop.sensing.sensors import Sensors
+from looop.store import asks, seed
+from looop.store.health import Health
+from looop.store.holder import Holder
+from looop.store.ledger import Ledger
+from looop.store.profile import Profile
+from looop.store.rules import watch_rules
+from looop.store.settings import read_settings
+from looop.tick.report import problems_of_rules, problems_of_sensors
+from looop.tick.requests import submit
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    verdict: Literal["ok", "note", "fail"]
+    message: str
+    fix: str = ""
+
+
+def check_up(profile: Profile, *, live: bool) -> Iterator[Finding]:
+    settings = Settings()
+    try:
+        settings = read_settings(profile)
+        cap = "no daily cap" if settings.max_daily_usd is None else f"at most {usd(settings.max_daily_usd)} a day"
+        yield Finding("settings", "ok", f"{profile.settings if profile.settings.exists() else 'the defaults'}: {cap}")
+        yield from _runner(profile, settings)
+    except BadInput as error:
+        yield Finding("settings", "fail", str(error), f"edit {profile.settings}")
+    checks: dict[str, Callable[[Profile, Settings], Iterator[Finding]]] = {
+        "data dir": _data_dir,
+        "lock": _lock,
+        "policy": _policy,
+        "sensors": _sensors_and_rules,
+        "ledger": _ledger,
+        "state": _state,
+    }
+    for name, check in (checks | ({"live": _live} if live else {})).items():
+        try:
+            yield from check(profile, settings)
+        except (LooopError, OSError) as error:
+            yield Finding(name, "fail", cause_of(error), "mend what the message names, and run `looop doctor` again")
+
+
+def _runner(profile: Profile, settings: Settings) -> Iterator[Finding]:
+    name, runner = settings.runner, settings.decider
+    if runner is None:
+        found = seed.installed_agents(profile)
+        hint = (
+            f'set "runner": "{found[0]}" to use it' if found else f"no agent CLI ({', '.join(AGENT_KINDS)}) is on PATH"
+        )
+        yield Finding("runner", "note", f"none, so only rules decide; {hint}")
+        return
+    for variable in runner.env:
+        if variable not in profile.environ:
+            yield Finding("runner", "note", f"{variable} is named in runners.{name}.env, but is not set here")
+    if missing := _missing_program(profile, runner):
+        fix = f"install it, or add its folder to PATH, or give its full path in runners.{name}"
+        yield Finding("runner", "fail", f"{name}: {missing}", fix)
+    else:
+        where = runner.base_url or runner.tick or find_program(profile, runner)
+        yield Finding("runner", "ok", f"{name}: {where} (`looop doctor --live` tries a call)")
+
+
+def _missing_program(profile: Profile, runner: Runner) -> str:
+    """What starting the runner would fail to find: its program, or that program's interpreter."""
+    path = search_path(profile, runner)
+    if runner.kind == "openai":
+        return ""
+    if runner.kind != "command":
+        program, wanted = find_program(profile, runner), runner.program or runner.kind
+    else:
+        wanted = _first_program(runner.tick or "")
+        if not wanted:
+            return ""
+        program = shutil.which(profile.root / os.path.expanduser(wanted) if "/" in wanted else wanted, path=path)
+    if not program:
+        return f"{wanted} was not found, or cannot be run (PATH is {path})"
+    shebang = files.read_from(Path(program), 0, 256).partition(b"\n")[0].decode(errors="replace")
+    words = shebang[2:].split() if shebang.startswith("#!") else []
+    needed = [word for word in words if not word.startswith("-") and "=" not in word]
+    needed = needed[:2] if needed and needed[0].endswith("/env") else needed[:1]
+    absent = next((word for word in needed if not shutil.which(word, path=path)), None)
+    return f"{program} needs {absent}, which was not found (PATH is {path})" if absent else ""
+
+
+def _first_program(command: str) -> str:
+    """The program that a shell command starts with; empty if it starts with something that the shell does itself."""
+    builtins = {
+        ".",
+        ":",
+        "[",
+        "case",
+        "cd",
+        "echo",
+        "eval",
+        "exec",
+        "exit",
+        "export",
+        "for",
+        "if",
+        "printf",
+        "read",
+        "set",
+        "test",
+        "trap",
+        "until",
+        "while",
+    }
+    try:
+        word = shlex.split(command)[0]
+    except ValueError:
+        return ""
+    return "" if word in builtins or any(character in word for character in "=$`(){};|&<>") else word
+
+
+def _data_dir(profile: Profile, _settings: Settings) -> Iterator[Finding]:
+    root = profile.root
+    existing = next(folder for folder in (root, *root.parents) if folder.exists())
+    try:
+        with tempfile.TemporaryFile(dir=existing) as file:
+            file.write(b"x" * 4096)
+    except OSError as error:
+        yield Finding(
+            "data dir",
+            "fail",
+            f"cannot write in {existing}: {error.strerror}",
+            "make room there, or choose another --data-dir",
+        )
+        return
+    profile.check_format()
+    if existing != root:
+        yield Finding("data dir", "note", f"{root} is not set up yet; `looop init` does that")
+    elif root.stat().st_mode & 0o077:
+        yield Finding("data dir", "note", f"{root} can be opened by other users; `chmod 700` closes it")
+    else:
+        yield Finding("data dir", "ok", str(root))
+
+
+def _lock(profile: Profile, _settings: Settings) -> Iterator[Finding]:
+    if holder := Holder.live(profile):
+        ailing = [trouble for trouble in Health.of(profile).troubles if trouble.key in ("pulse", "tick")]
+        if holder.role == "pulse" and ailing:
+            yield Finding("lock", "fail", ailing[0].message, ailing[0].fix)
+        else:
+            yield Finding("lock", "ok", f"held by a {holder.role} (pid {holder.identity.pid})")
+    elif profile.lock.exists():
+        yield Finding("lock", "note", "its holder has died; the next pulse or tick takes it over")
+    else:
+        yield Finding("lock", "ok", "free")
+
+
+def _policy(profile: Profile, _settings: Settings) -> Iterator[Finding]:
+    documents = Documents(profile)
+    found = documents.refresh()
+    for key, document in found.items():
+        if document.problem:
+            yield Finding("policy", "fail", document.problem, "mend or remove the file")
+        elif not document.whole:
+            yield Finding("policy", "note", f"{key} is so long that the decider sees only its start")
+    if not documents.problems:
+        goals = plural(len(found.keys() - {PLAYBOOK}), "goal")
+        yield Finding("policy", "ok", f"{'a' if PLAYBOOK in found else 'no'} PLAYBOOK and {goals}")
+
+
+def _sensors_and_rules(profile: Profile, settings: Settings) -> Iterator[Finding]:
+    with closing(Sensors(profile, stores=False)) as sensors:
+        concurrent.futures.wait(sensors.start_due(settings, everything=True))
+        world = World({}, sensors.latest())
+    failed = [Finding("sensors", "fail", t.message, t.fix) for t in problems_of_sensors(sensors.scripts, world)]
+    yield from failed or [Finding("sensors", "ok", f"{plural(len(world.readings), 'sensor')} gave a reading")]
+    try:
+        rules = watch_rules(profile).value
+    except BadInput as error:
+        yield Finding("rules", "fail", str(error), f"edit {profile.rules}")
+        return
+    failed = [
+        Finding("rules", "fail", t.message, t.fix) for t in problems_of_rules(sensors.scripts, Matches.of(rules, world))
+    ]
+    yield from failed or [Finding("rules", "ok", plural(len(rules), "rule"))]
+
+
+def _ledger(profile: Profile, _settings: Settings) -> Iterator[Finding]:
+    totals = Ledger(profile).totals()
+    if totals.bad_lines:
+        fix = 'mend or delete it; a row needs "ts" and "cost_usd". The other rows count'
+        yield Finding("ledger", "fail", f"{profile.ledger}: {totals.damage}", fix)
+    else:
+        yield Finding("ledger", "ok", f"{usd(totals.today_usd(profile.clock()))} today, {usd(totals.total_usd)} in all")
+
+
+def _state(profile: Profile, _settings: Settings) -> Iterator[Finding]:
+    troubles = [t for t in Health.of(profile).troubles if t.key in ("state", "damaged", "ledger", "runner")]
+    failed = [Finding(t.key if t.key == "runner" else "state", "fail", t.message, t.fix) for t in troubles]
+    failed += [Finding("state", "fail", message, "delete the file") for message in asks.read_all(profile)[1]]
+    yield from failed or [Finding("state", "ok", "readable")]
+
+
+def _live(profile: Profile, settings: Settings) -> Iterator[Finding]:
+    """A running pulse makes the call, as only the writer may book it; it may first have to finish a tick."""
+    try:
+        yield Finding("live", "ok", submit(profile, Probe(), 2 * settings.tick_timeout + settings.shell_timeout))
+    except LooopError as error:
+        fix = f"try the runner by hand; a key reaches it only if named in runners.{settings.runner}.env"
+        yield Finding("live", "fail", str(error), fix)

@@ -1,0 +1,107 @@
+"""The pulse: tick, sleep, and again, whatever goes wrong in a tick."""
+
+import queue
+import time
+from contextlib import closing, suppress
+from dataclasses import replace
+
+from looop.host import files
+from looop.model.errors import cause_of
+from looop.model.waiting import Wait
+from looop.pulse.pacing import Echoes, next_wake
+from looop.pulse.watcher import Watcher
+from looop.store import requests
+from looop.store.lock import Lost
+from looop.store.vitals import BEAT_S
+from looop.tick.session import Session
+from looop.tick.tick import tick
+
+LONGEST_RETRY_S = 30
+
+
+class Pulse:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._bell: queue.SimpleQueue[None] = queue.SimpleQueue()  # Unlike an Event, safe in a signal handler.
+        session.ring = lambda: self._bell.put(None)
+        session.hurried = self._is_hurried
+        self._watcher = Watcher(session.profile, session.ring)
+        self._echoes = Echoes()
+        self._stirred: set[str] = set()
+        self._edited = False
+        self._moves = self._errors = 0
+
+    def run(self) -> None:
+        session = self._session
+        files.make_folder(session.profile.requests)
+        session.log.info("pulse.start", detail=f"{session.profile.root}, runner {session.settings.runner}")
+        with closing(self._watcher):
+            self._watcher.follow({})
+            while not session.stopping:
+                self._sleep(self._tick())
+        session.log.info("pulse.stop")
+
+    def _tick(self) -> Wait:
+        session, clock = self._session, self._session.profile.clock
+        try:
+            began = clock()
+            outcome = tick(session)
+            if self._watcher.follow(scripts := session.sensors.scripts):
+                session.sensors.again(name for name, script in scripts.items() if script.watch)
+                return Wait(0, 0)
+        except Lost:
+            raise
+        except Exception as error:
+            return self._survive(error)
+        self._errors, self._moves = 0, self._moves + 1 if outcome.moved else 0
+        if outcome.moved:
+            self._echoes = Echoes()
+        return next_wake(outcome, self._moves, session.state, session.sensors.waits(), began)
+
+    def _survive(self, error: Exception) -> Wait:
+        """An error is logged once, however often it recurs."""
+        session, now, cause = self._session, self._session.profile.clock(), cause_of(error)
+        if cause != session.vitals.error:
+            session.log.error("tick.error", detail=cause, exc_info=not isinstance(error, OSError))
+        session.vitals = replace(session.vitals, last_tick=now, error=cause, outcome=None).written(session.profile)
+        self._errors += 1
+        return Wait(now, now + min(self._errors, session.settings.interval, LONGEST_RETRY_S))
+
+    def _sleep(self, wait: Wait) -> None:
+        """Naps are short, and the wall clock is read after each: it may have stepped, or the machine slept."""
+        session = self._session
+        while not session.stopping:
+            session.beat()
+            now, settles_in_s = session.profile.clock(), self._watcher.settles_in_s()
+            naps = [BEAT_S, wait.until - now] if settles_in_s is None else [settles_in_s]
+            if (echo_s := self._respond_to_stirring()) > 0:
+                naps.append(echo_s)
+            if settles_in_s == 0 or (settles_in_s is None and (not wait.holds(now) or self._has_news())):
+                break
+            with suppress(queue.Empty):
+                self._bell.get(timeout=max(min(naps), 0))
+        self._edited = self._watcher.take_edits()
+        while not self._bell.empty():
+            self._bell.get()
+
+    def _has_news(self) -> bool:
+        """After an error, news may be what the tick keeps failing on, so it waits for the retry."""
+        session = self._session
+        return not self._errors and (session.sensors.has_news() or bool(requests.pending(session.profile)))
+
+    def _respond_to_stirring(self) -> float:
+        """Makes stirred sensors due, or says how long they still have to wait."""
+        self._stirred |= self._watcher.take_stirred()
+        if not self._stirred:
+            return 0
+        if (left_s := self._echoes.ready_at - time.monotonic()) > 0:
+            return left_s
+        self._echoes.responded(time.monotonic())
+        self._session.sensors.again(self._stirred)
+        self._stirred = set()
+        return 0
+
+    def _is_hurried(self) -> bool:
+        """A policy edit, an approval and a watched path wait for no slow sensor; its reading comes later, as news."""
+        self._stirred |= self._watcher.take_stirred()
+        return bool(self._edited or self._stirred or self._session.state.approved or self._watcher.settles_in_s() == 0)

@@ -1,0 +1,1 @@
+"""Runners: how each agent CLI, endpoint or command is started, read and metered."""

@@ -1,0 +1,129 @@
+"""What every kind of runner provides: a way to start it, and a reader of its output."""
+
+import json
+import math
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from looop.model.faults import FaultKind
+from looop.model.money import Tokens
+
+if TYPE_CHECKING:
+    from looop.model.settings import Runner
+
+Event = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Question:
+    """One question to a model that has no tools. The answer is a JSON object that fits `schema`."""
+
+    system: str
+    prompt: str
+    schema: dict[str, Any]
+    role: str = "decide"
+
+    @property
+    def text(self) -> str:
+        return f"{self.system}\n\n{self.prompt}"
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What a kind is told in order to start a runner."""
+
+    runner: "Runner"
+    allowance_usd: float
+    folder: Path
+    """Where the invocation's files will be."""
+
+    def command(self, *args: str) -> list[str]:
+        return [self.runner.program or self.runner.kind, *args, *self.runner.args]
+
+    def model(self, flag: str, default: str | None = None) -> list[str]:
+        return [flag, model] if (model := self.runner.model or default) else []
+
+
+@dataclass(frozen=True)
+class Invocation:
+    argv: list[str]
+    stdin: str
+    env: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Error:
+    """An error as the runner itself reports it. Nothing that the model says ever becomes one."""
+
+    message: str
+    status: int | None = None
+    kind: FaultKind | None = None
+    resets_at: float | None = None
+
+
+CUT_OFF = Error("the answer was cut off at the output limit", kind="bad_answer")
+
+
+class Stream:
+    """Reads one run's output line by line, and holds what is known so far."""
+
+    def __init__(self, model: str | None = None, earlier: Tokens | None = None) -> None:
+        self.model = model
+        self.earlier = earlier or Tokens()
+        """What earlier runs of the same conversation used, for a CLI that reports running totals."""
+        self.session: str | None = None
+        self.answer: str | None = None
+        self.error: Error | None = None
+        self.finished = False
+
+        self.reported_usd: float | None = None
+        self.price_is_a_guess = False
+        self.unpriced: dict[str, tuple[str | None, Tokens]] = {}
+        """Usage that the runner has put no price on, with its model, for each response or total."""
+        self.unmetered = 0
+        """Responses that were seen, but whose usage was not."""
+
+    def feed(self, line: bytes) -> None:
+        """Lines that are not events of the expected shape are passed over; a missing result shows at the end."""
+        with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError):
+            self.on_event(json.loads(line))
+
+    def on_event(self, event: Event) -> None:
+        """Takes one event of this kind's format."""
+
+    def add_response(self, usd: object, model: str | None, tokens: Tokens) -> None:
+        """Counts one finished response. A price of zero beside real tokens means that the runner has no price."""
+        if amount(usd):
+            self.reported_usd = (self.reported_usd or 0) + amount(usd)
+        elif tokens:
+            self.unpriced[f"response {len(self.unpriced)}"] = (model, tokens)
+
+
+@dataclass(frozen=True)
+class Kind:
+    stream: type[Stream]
+    ask: Callable[[Launch, Question], Invocation]
+    variables: tuple[str, ...] = ()
+    """Variables that only say where the CLI keeps its login, and so are passed on unasked."""
+    stop_signal: signal.Signals = signal.SIGTERM
+
+
+def amount(value: object) -> float:
+    """A reported number, or 0 for anything that cannot be an amount."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return 0.0
+    return float(value) if 0 < value < math.inf else 0.0
+
+
+def tokens_in(usage: Event, *keys: str) -> Tokens:
+    """Token counts under `keys`, which are in the order input, output, cache read, cache write."""
+    return Tokens(*(int(amount(usage.get(key))) for key in keys))
+
+
+def each(flag: str, *values: str) -> list[str]:
+    return [word for value in values for word in (flag, value)]

@@ -1,0 +1,100 @@
+"""Claude Code."""
+
+import json
+import math
+import signal
+from dataclasses import replace
+
+from looop.model.faults import FaultKind
+from looop.runners.base import Error, Event, Invocation, Kind, Launch, Question, Stream, amount, tokens_in
+
+MODEL = "opus"
+
+_MESSAGE_USAGE = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_RESULT_USAGE = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+_ENDINGS: dict[str, FaultKind] = {
+    "error_max_budget_usd": "allowance",
+    "error_max_structured_output_retries": "bad_answer",
+    "error_max_turns": "bad_answer",
+}
+
+
+def ask(launch: Launch, question: Question) -> Invocation:
+    cap = ["--max-budget-usd", f"{launch.allowance_usd:.8f}"] if 0 < launch.allowance_usd < math.inf else []
+    argv = launch.command(
+        *("-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages"),
+        *("--safe-mode", "--strict-mcp-config", "--disable-slash-commands", "--no-session-persistence"),
+        *("--tools", "", "--effort", "low", *launch.model("--model", MODEL), *cap),
+        *("--system-prompt", question.system, "--json-schema", json.dumps(question.schema, separators=(",", ":"))),
+    )
+    # Without the first switch, `@path` in a reading uploads that file. Without the second, a dead login is
+    # retried for minutes.
+    return Invocation(argv, question.prompt, {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "CLAUDE_CODE_MAX_RETRIES": "2"})
+
+
+class ClaudeStream(Stream):
+    _resets_at: float | None = None
+    _responding: str = ""
+
+    def on_event(self, event: Event) -> None:
+        self.session = event.get("session_id", self.session)
+        match event:
+            case {"type": "system", "subtype": "init"}:
+                self.model = event.get("model", self.model)
+            case {"type": "system", "subtype": "api_retry"}:
+                status = event.get("error_status")
+                self.error = Error(f"{event.get('error')} (HTTP {status})" if status else "connection lost", status)
+                self.unmetered += not (status or self.unpriced)
+            case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": resets_at}}:
+                self._resets_at = amount(resets_at)
+            case {"type": "stream_event", "event": {"type": "message_start", "message": message}}:
+                self._responding = message["id"]
+                self._count(message["id"], message)
+            case {"type": "stream_event", "event": {"type": "message_delta"} as delta}:
+                self._count(event.get("api_message_id", self._responding), delta)
+            case {"type": "assistant", "message": message} if not event.get("is_api_error_message"):
+                self._on_message(message)
+            case {"type": "result"}:
+                self._on_result(event)
+
+    def _count(self, message_id: str, message: Event) -> None:
+        """A message's usage is repeated as it grows, so the largest of each count is the true one."""
+        model, known = self.unpriced.get(message_id, (message.get("model", self.model), tokens_in({})))
+        self.unpriced[message_id] = (model, known + (tokens_in(message["usage"], *_MESSAGE_USAGE) - known))
+
+    def _on_message(self, message: Event) -> None:
+        self.error, self.finished = None, False
+        self._count(message["id"], message)
+        for block in message["content"]:
+            # The native cap drops a decision that was paid for, so it is taken from here too.
+            if block.get("name") == "StructuredOutput":
+                self.answer = json.dumps(block["input"], ensure_ascii=False)
+
+    def _on_result(self, result: Event) -> None:
+        self.finished, self.unmetered = True, 0
+        self._book(result)
+        if not result.get("is_error"):
+            structured = result.get("structured_output")
+            self.answer = json.dumps(structured, ensure_ascii=False) if structured else result.get("result")
+            self.error = None
+            return
+        message = result.get("result") or "; ".join(result.get("errors", [])) or result["subtype"]
+        self.error = Error(str(message), result.get("api_error_status"), _ENDINGS.get(result["subtype"]))
+        if self._resets_at and not self.error.kind and self.error.status in (429, None):
+            self.error = replace(self.error, kind="usage_limit", resets_at=self._resets_at)
+
+    def _book(self, result: Event) -> None:
+        """`total_cost_usd` includes earlier results and earlier runs; the usage since the last result does not."""
+        since_last = result.get("model_usage_since_last_result")
+        if since_last is None:
+            if total := amount(result.get("total_cost_usd")):
+                self.reported_usd, self.unpriced = total, {}
+            return
+        self.unpriced = {key: value for key, value in self.unpriced.items() if key.startswith("response ")}
+        for model, usage in since_last.items():
+            self.add_response(usage.get("costUSD"), model, tokens_in(usage, *_RESULT_USAGE))
+            self.price_is_a_guess |= usage.get("costBasis") == "unknown"
+
+
+# On SIGINT it reports its cost before it exits; on SIGTERM it does not.
+KIND = Kind(ClaudeStream, ask, variables=("CLAUDE_CONFIG_DIR",), stop_signal=signal.SIGINT)

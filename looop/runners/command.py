@@ -1,0 +1,34 @@
+"""A person's own shell command as a runner."""
+
+import json
+from contextlib import suppress
+
+from looop.runners.base import Invocation, Kind, Launch, Question, Stream, amount
+
+MAX_ANSWER_CHARS = 300 * 1024
+
+
+def ask(launch: Launch, question: Question) -> Invocation:
+    return Invocation(["/bin/sh", "-c", str(launch.runner.tick)], question.text)
+
+
+class CommandStream(Stream):
+    """Lines like {"cost_usd": 0.01} add up. All other lines are the answer."""
+
+    def feed(self, line: bytes) -> None:
+        with suppress(ValueError, RecursionError, OverflowError):
+            event = json.loads(line) if b'"cost_usd"' in line else None
+            if isinstance(event, dict) and "cost_usd" in event and "action" not in event:
+                return self._on_cost(event["cost_usd"])
+        if len(answer := self.answer or "") < MAX_ANSWER_CHARS:
+            self.answer = f"{answer}{line.decode(errors='replace')}\n"
+        return None
+
+    def _on_cost(self, usd: object) -> None:
+        if amount(usd) or (usd == 0 and usd is not False):
+            self.reported_usd = (self.reported_usd or 0) + amount(usd)
+        else:
+            self.unmetered += 1
+
+
+KIND = Kind(CommandStream, ask)

@@ -1,0 +1,56 @@
+"""What a run has cost so far. Whatever its runner has not priced is estimated, and never taken to be free."""
+
+import re
+from dataclasses import dataclass
+
+from looop.model.faults import Fault
+from looop.model.money import PRECISION, Cost, Tokens
+from looop.runners.base import Stream
+from looop.runners.prices import price_usd
+
+BYTES_PER_TOKEN = 4
+TYPICAL_OUTPUT_TOKENS = 500
+
+_CUT_SHORT = re.compile("disconnected|connection lost|terminated", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Meter:
+    stream: Stream
+    flat_usd: float
+    """The least that a response of unknown size is charged. At zero the runner is free: nothing is estimated."""
+    prompt_bytes: int | None
+    """None for a command, whose unreported calls cost exactly `flat_usd`."""
+
+    def so_far(self) -> Cost:
+        """A response with no usage yet is left out while it is the latest: it is the one that may overshoot."""
+        return self._cost(max(self.stream.unmetered - 1, 0))
+
+    def in_the_end(self, fault: Fault | None) -> Cost:
+        """A run that showed no sign of spend is charged one response, unless the provider turned it away."""
+        stream = self.stream
+        silent = stream.reported_usd is None and not any(tokens for _, tokens in stream.unpriced.values())
+        turned_away = fault is not None and (
+            fault.kind in ("login", "usage_limit") if stream.error is None else not _CUT_SHORT.search(fault.detail)
+        )
+        free_of_charge = turned_away and self.prompt_bytes is not None
+        return self._cost(max(stream.unmetered, silent and not free_of_charge))
+
+    @property
+    def if_lost_usd(self) -> float:
+        """What to book if the rest of the run is never seen. It waits for no price look-up before the first answer."""
+        seen_usd = self.so_far().usd
+        return seen_usd if seen_usd and self.prompt_bytes is None else max(seen_usd, self._response_usd(None))
+
+    def _cost(self, unmetered: int) -> Cost:
+        priced = (price_usd(model, tokens) for model, tokens in self.stream.unpriced.values() if tokens)
+        estimate = sum(priced) if self.flat_usd else 0.0
+        if unmetered:
+            estimate += unmetered * self._response_usd(self.stream.model)
+        total = round((self.stream.reported_usd or 0) + estimate, PRECISION)
+        return Cost(total, estimated=estimate > 0 or self.stream.price_is_a_guess)
+
+    def _response_usd(self, model: str | None) -> float:
+        if self.prompt_bytes is None or not self.flat_usd:
+            return self.flat_usd
+        return max(self.flat_usd, price_usd(model, Tokens(self.prompt_bytes // BYTES_PER_TOKEN, TYPICAL_OUTPUT_TOKENS)))

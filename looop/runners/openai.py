@@ -1,0 +1,54 @@
+"""Any chat-completions endpoint. The request is made by a child process, so it is stopped like any other runner."""
+
+import json
+import sys
+
+from looop.model.money import Tokens
+from looop.runners.base import CUT_OFF, Error, Event, Invocation, Kind, Launch, Question, Stream, amount, tokens_in
+
+MAX_LOCAL_TOKENS = 8_192
+
+
+def ask(launch: Launch, question: Question) -> Invocation:
+    runner = launch.runner
+    body: Event = {
+        "model": runner.model,
+        "messages": [{"role": "system", "content": question.system}, {"role": "user", "content": question.prompt}],
+        "response_format": {
+            "type": "json_schema",
+            "json_schema": {"name": question.role, "strict": True, "schema": question.schema},
+        },
+    }
+    if runner.on_loopback:
+        body["max_tokens"] = MAX_LOCAL_TOKENS  # A small model may never stop. Hosted ones disagree on this key's name.
+    request = {
+        "url": f"{str(runner.base_url).rstrip('/')}/chat/completions",
+        "key_variable": runner.env[0] if runner.env else None,
+        "use_proxy": not runner.on_loopback,
+        "body": body,
+    }
+    return Invocation([sys.executable, "-P", "-m", "looop.runners.post"], json.dumps(request))
+
+
+class OpenAIStream(Stream):
+    """Reads the one line that `looop.runners.post` prints."""
+
+    def on_event(self, event: Event) -> None:
+        self.finished = True
+        if "error" in event:
+            self.error = Error(event["error"], event.get("status"), None if "status" in event else "transient")
+            return
+        self.error = Error("the endpoint's reply is not a chat completion", kind="bad_answer")
+        reply = json.loads(event["reply"])
+        usage = reply.get("usage") or {}
+        cached = int(amount((usage.get("prompt_tokens_details") or {}).get("cached_tokens")))
+        tokens = tokens_in(usage, "prompt_tokens", "completion_tokens") - Tokens(cached) + Tokens(cache_read=cached)
+        self.model = reply.get("model") or self.model
+        self.add_response(usage.get("cost"), self.model, tokens)
+        self.unmetered = int(not tokens and not self.reported_usd)
+        choice = reply["choices"][0]
+        self.answer = str(choice["message"]["content"] or "").rpartition("</think>")[2]
+        self.error = CUT_OFF if choice.get("finish_reason") == "length" else None
+
+
+KIND = Kind(OpenAIStream, ask)

@@ -1,0 +1,1 @@
+"""Looking at the world: the policy files and the sensors."""

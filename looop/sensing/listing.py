@@ -1,0 +1,58 @@
+"""A folder whose files are read again only when they change, so that looking at it costs one stat a file."""
+
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from looop.model.names import is_litter
+
+T = TypeVar("T")
+Stamp = tuple[int, int, int]
+
+COARSEST_TIMESTAMP_NS = 2_000_000_000
+
+
+class Listing(Generic[T]):
+    def __init__(self, folder: Path, load: Callable[[str], T | None]) -> None:
+        """`load` takes a file's name, and gives None for a file that is of no interest."""
+        self._folder, self._load = folder, load
+        self._stamps: dict[str, Stamp] | None = {}
+        self._trusted: dict[str, Stamp] = {}
+        self.entries: dict[str, T] = {}
+
+    def refresh(self) -> dict[str, T]:
+        """The entries by file name. While nothing changes, this is the very same dict."""
+        stamps = self._scan()
+        if stamps == self._stamps:
+            return self.entries
+        # A file written just now could be written again within the same timestamp, so its stamp proves nothing yet.
+        now_ns = time.time_ns()
+        loaded = {
+            name: self.entries.get(name) if self._trusted.get(name) == stamp else self._load(name)
+            for name, stamp in sorted(stamps.items())
+            if not is_litter(name)
+        }
+        self._trusted = {name: s for name, s in stamps.items() if abs(now_ns - s[0]) > COARSEST_TIMESTAMP_NS}
+        self._stamps = stamps if len(self._trusted) == len(stamps) else None
+        if (entries := {name: entry for name, entry in loaded.items() if entry is not None}) != self.entries:
+            self.entries = entries
+        return self.entries
+
+    def _scan(self) -> dict[str, Stamp]:
+        try:
+            folder = os.open(self._folder, os.O_RDONLY | os.O_DIRECTORY)
+        except FileNotFoundError:
+            return {}
+        stamps = {}
+        try:
+            for name in os.listdir(folder):
+                try:
+                    found = os.stat(name, dir_fd=folder)
+                except OSError:
+                    continue
+                stamps[name] = found.st_ctime_ns, found.st_ino, found.st_size
+        finally:
+            os.close(folder)
+        return stamps

@@ -1,0 +1,57 @@
+"""`asks/`: one file for each open ask. Settled ones move to `asks/closed/`."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from looop.host import files
+from looop.model.asks import Ask, AskState
+from looop.model.errors import BadInput, Refused
+from looop.store import commits, records
+from looop.store.profile import Profile
+
+
+def path_of(profile: Profile, ask_id: str) -> Path:
+    return profile.asks / f"{ask_id}.json"
+
+
+def ids(profile: Profile) -> list[str]:
+    return [name.removesuffix(".json") for name in files.names_in(profile.asks) if name.endswith(".json")]
+
+
+def read_all(profile: Profile) -> tuple[list[Ask], list[str]]:
+    """The open asks, oldest first, and a message for each file that cannot be read."""
+    found, damaged = [], []
+    for ask_id in ids(profile):
+        try:
+            if ask := records.load(Ask, path_of(profile, ask_id)):
+                found.append(replace(ask, id=ask_id))
+        except BadInput as error:
+            damaged.append(str(error))
+    return sorted(found, key=lambda ask: ask.ts), damaged
+
+
+def resolve(profile: Profile, start: str) -> str:
+    """The id of the one open ask whose id begins with `start`."""
+    matching = [ask_id for ask_id in ids(profile) if start and ask_id.startswith(start)]
+    if len(matching) == 1:
+        return matching[0]
+    if matching:
+        raise Refused(f"{start!r} could be any of {', '.join(matching)}")
+    with suppress(BadInput):
+        if start.isalnum() and (closed := records.load(Ask, _closed_path(profile, start))):
+            raise Refused(f"ask {start} was already {closed.state}")
+    raise Refused(f"no ask {start!r} is waiting; `looop asks` lists them")
+
+
+def opening(profile: Profile, ask: Ask) -> commits.Change:
+    return commits.put(path_of(profile, ask.id), ask)
+
+
+def closing(profile: Profile, ask: Ask, state: AskState, reply: str = "") -> list[commits.Change]:
+    closed = replace(ask, state=state, reply=profile.secrets.mask(reply))
+    return [commits.put(_closed_path(profile, ask.id), closed), commits.drop(path_of(profile, ask.id))]
+
+
+def _closed_path(profile: Profile, ask_id: str) -> Path:
+    return profile.asks / "closed" / f"{ask_id}.json"

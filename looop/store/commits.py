@@ -1,0 +1,85 @@
+"""Changes to several files, made as one.
+
+The changes are first written to one file and then applied. Each can be applied again without harm, so after a crash
+`finish` completes them: a commit happens wholly or not at all, and no line is appended twice.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from looop.host import files
+from looop.model.errors import BadInput
+from looop.store import records
+from looop.store.profile import Profile
+
+
+@dataclass(frozen=True)
+class Change:
+    verb: Literal["put", "append", "drop"]
+    path: Path
+    text: str = ""
+
+
+def put(path: Path, record: object) -> Change:
+    return Change("put", path, record if isinstance(record, str) else records.dump(record))
+
+
+def append(path: Path, line: str) -> Change:
+    return Change("append", path, line + "\n")
+
+
+def drop(path: Path) -> Change:
+    return Change("drop", path)
+
+
+@dataclass(frozen=True)
+class _Step:
+    verb: Literal["put", "append", "drop"]
+    name: str
+    text: str
+    offset: int = 0
+    """For an append, the size of the file before it."""
+
+
+def begin(profile: Profile, changes: Sequence[Change]) -> None:
+    """Once this returns, the changes will be made."""
+    lines: dict[Path, str] = {}
+    for change in changes:
+        if change.verb == "append":
+            lines[change.path] = lines.get(change.path, "") + change.text
+    steps = [_append_step(profile, path, text) for path, text in lines.items()]
+    steps += [_Step(c.verb, str(c.path.relative_to(profile.root)), c.text) for c in changes if c.verb != "append"]
+    files.write(profile.commit, records.dump(steps))
+
+
+def finish(profile: Profile) -> None:
+    """Applies the commit that was begun, if there is one."""
+    steps = records.load(list[_Step], profile.commit)
+    for step in steps or []:
+        path = profile.root / step.name
+        if Path(step.name).is_absolute() or ".." in Path(step.name).parts:
+            raise BadInput(f"{profile.commit}: damaged (it names a file outside the profile)")
+        match step.verb:
+            case "put":
+                files.write(path, step.text)
+            case "drop":
+                files.remove(path)
+            case "append":
+                _append_once(path, step.text.encode(), step.offset)
+    files.remove(profile.commit)
+
+
+def _append_step(profile: Profile, path: Path, text: str) -> _Step:
+    offset = files.size(path)
+    torn = offset > 0 and files.read_from(path, offset - 1, 1) != b"\n"
+    return _Step("append", str(path.relative_to(profile.root)), "\n" + text if torn else text, offset)
+
+
+def _append_once(path: Path, data: bytes, offset: int) -> None:
+    present = files.read_from(path, offset)
+    if data.startswith(present):
+        files.append(path, data[len(present) :])
+    elif data not in present:
+        files.append(path, data if present.endswith(b"\n") else b"\n" + data)

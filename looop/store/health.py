@@ -1,0 +1,93 @@
+"""How the profile is doing, as the pulse and every view of it see it."""
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+from looop.host import files, trees
+from looop.host.trees import Identity
+from looop.model.errors import BadInput
+from looop.model.money import Budget
+from looop.model.settings import Settings
+from looop.model.state import State
+from looop.model.text import plural, usd
+from looop.model.troubles import Trouble, troubles_in
+from looop.model.waiting import local_day, local_time, span
+from looop.store import allowances, asks
+from looop.store.holder import Holder, running_pulse
+from looop.store.ledger import Ledger
+from looop.store.profile import Profile
+from looop.store.settings import read_settings
+from looop.store.vitals import FROZEN_AFTER_S, Vitals
+from looop.store.writer import read_state
+
+MIN_FREE_BYTES = 1024 * 1024
+
+
+def stored_troubles(profile: Profile, state: State, settings: Settings, ledger: Ledger) -> Iterator[Trouble]:
+    now = profile.clock()
+    yield from troubles_in(state, settings, allowances.budget_for(profile, ledger, settings, settings.runner), now)
+    if damaged := files.names_in(profile.damaged):
+        message = (
+            f"{plural(len(damaged), 'damaged state file')} set aside in {profile.damaged}: {', '.join(damaged[:5])}"
+        )
+        yield Trouble("damaged", message, "the journal says what was wrong; empty that folder to clear this")
+    if lost := ledger.totals().lost.get(str(local_day(now))):
+        yield Trouble("ledger", f"{profile.ledger}: rows for {usd(lost)} have gone; they still count today")
+
+
+@dataclass(frozen=True)
+class Health:
+    pulse: Identity | None
+    paused: bool
+    vitals: Vitals
+    settings: Settings | None
+    budget: Budget
+    waiting_asks: list[str]
+    troubles: list[Trouble]
+
+    @property
+    def healthy(self) -> bool:
+        return not self.troubles
+
+    @classmethod
+    def of(cls, profile: Profile) -> Self:
+        pulse, vitals, ledger = running_pulse(profile), Vitals.read(profile), Ledger(profile)
+        troubles = [*_of_the_pulse(profile, pulse, vitals), *(p for p in vitals.problems if p.key != "settings")]
+        settings, state = None, State()
+        try:
+            settings = read_settings(profile)
+        except BadInput as error:
+            troubles.append(Trouble("settings", str(error), "a running pulse keeps its last good settings"))
+        try:
+            state = read_state(profile)
+        except BadInput as error:
+            troubles.append(Trouble("state", str(error), "the next tick sets it aside and goes on"))
+        troubles += stored_troubles(profile, state, settings or Settings(), ledger)
+        waiting = [ask_id for ask_id in asks.ids(profile) if ask_id not in state.approved]
+        budget = allowances.budget(profile, ledger, settings or Settings())
+        return cls(pulse, profile.paused.exists(), vitals, settings, budget, waiting, troubles)
+
+
+def _of_the_pulse(profile: Profile, pulse: Identity | None, vitals: Vitals) -> Iterator[Trouble]:
+    last_good = (
+        f"the last good tick was at {local_time(vitals.last_good_tick)}"
+        if vitals.last_good_tick
+        else "no tick has gone well"
+    )
+    process = pulse and pulse.process()
+    if not profile.root.is_dir():
+        yield Trouble("pulse", f"there is no profile at {profile.root}", "`looop init` makes one")
+        return
+    if not (pulse and process):
+        died = (last := Holder.recorded(profile)) and last.role == "pulse"
+        message = f"the pulse died; {last_good}" if died else "the pulse is not running"
+        yield Trouble("pulse", message, "`looop up` starts it")
+    elif trees.is_suspended(process) or (vitals.pid == pulse.pid and vitals.silent_s > FROZEN_AFTER_S):
+        message = f"the pulse is frozen: no sign of life for {span(vitals.silent_s)}; {last_good}"
+        yield Trouble("pulse", message, "`looop down` ends it, and `looop up` starts another")
+    if vitals.error:
+        yield Trouble("tick", f"ticks fail: {vitals.error}; {last_good}", "see events.jsonl; it keeps trying")
+    if shutil.disk_usage(profile.root).free < MIN_FREE_BYTES:
+        yield Trouble("disk", f"the disk that holds {profile.root} is full", "make room; it then goes on by itself")

@@ -1,0 +1,42 @@
+"""Setting up a profile from `seed/`. Starter files go only into an empty profile, and overwrite nothing."""
+
+import json
+import os
+import shutil
+from importlib import resources
+
+from looop.host import files
+from looop.model.settings import AGENT_KINDS, NO_RUNNER, Settings
+from looop.store.profile import FORMAT, Profile
+
+STARTER_FILES = ("PLAYBOOK.md", "goals/setup.md", "sensors/today.sh")
+
+
+def is_empty(profile: Profile) -> bool:
+    used = any(map(os.path.lexists, (profile.playbook, profile.rules, profile.journal)))
+    return not (used or files.names_in(profile.goals) or files.names_in(profile.sensors))
+
+
+def installed_agents(profile: Profile) -> list[str]:
+    return [kind for kind in AGENT_KINDS if shutil.which(kind, path=profile.environ.get("PATH", ""))]
+
+
+def set_up(profile: Profile, runner: str | None = None) -> list[str]:
+    """Makes whatever the profile lacks to run, and returns the names of the files that it made."""
+    profile.check_format()
+    files.make_folder(profile.root)
+    made = []
+    if is_empty(profile):
+        profile.root.chmod(0o700)
+        for name in STARTER_FILES:
+            text = (resources.files("looop") / "seed" / name).read_text(encoding="utf-8")
+            files.write(profile.root / name, text, mode=0o700 if name.endswith(".sh") else 0o600)
+            made.append(name)
+    if not os.path.lexists(profile.settings):
+        runner = runner or next(iter(installed_agents(profile)), NO_RUNNER)
+        settings = {"runner": runner, "max_daily_usd": Settings().max_daily_usd}
+        files.write(profile.settings, json.dumps(settings, indent=2) + "\n")
+        made.append(profile.settings.name)
+    if not profile.format.exists():
+        files.write(profile.format, f"{FORMAT}\n")
+    return made

@@ -1,0 +1,124 @@
+"""The single writer: the state in memory, and the only way to change it on disk. Its maker must hold the lock."""
+
+import re
+from collections import deque
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from looop.host import files
+from looop.model.errors import BadInput
+from looop.model.state import State
+from looop.model.waiting import FRESH_ATTEMPTS, Backoff
+from looop.store import commits, journal, records
+from looop.store.commits import Change
+from looop.store.ledger import Ledger
+from looop.store.profile import FORMAT, Profile
+
+T = TypeVar("T")
+
+
+def read_state(profile: Profile) -> State:
+    """The state as any command may see it. Raises BadInput if one of its files is damaged."""
+    state = State()
+    for path in _state_files(profile):
+        state = _with_file(profile, state, path, files.read_text(path, records.MAX_RECORD_BYTES))
+    return state
+
+
+def _state_files(profile: Profile) -> tuple[Path, ...]:
+    return profile.state, profile.last_hash, profile.backoff
+
+
+def _with_file(profile: Profile, state: State, path: Path, text: str | None) -> State:
+    if path == profile.last_hash:
+        if text is not None and not re.fullmatch(r"[0-9a-f]+", text.strip()):
+            raise BadInput(f"{path}: damaged (it should hold a hash)")
+        return replace(state, hash=text and text.strip())
+    if path == profile.backoff:
+        backoff = None if text is None else records.parse(Backoff, text, path)
+        if backoff and backoff.fails < 1:
+            raise BadInput(f"{path}: damaged (fails should be at least 1)")
+        return replace(state, backoff=backoff)
+    stored = State() if text is None else records.parse(State, text, path)
+    return replace(stored, hash=state.hash, backoff=state.backoff)
+
+
+def _texts(profile: Profile, state: State) -> dict[Path, str | None]:
+    return {
+        profile.state: records.dump(replace(state, hash=None, backoff=None)),
+        profile.last_hash: state.hash and state.hash + "\n",
+        profile.backoff: records.dump(state.backoff) if state.backoff else None,
+    }
+
+
+class Writer:
+    """Assign to `state` freely; `commit` makes it durable, together with any other changes."""
+
+    def __init__(self, profile: Profile) -> None:
+        self.profile = profile
+        self.ledger = Ledger(profile)
+        self.state = self._saved = State()
+        self._texts: dict[Path, str | None] = dict.fromkeys(_state_files(profile))
+        self._owed: deque[list[Change]] = deque()
+        self._damage: list[Change] = []
+        if not profile.format.exists():
+            files.write(profile.format, f"{FORMAT}\n")
+
+    def refresh(self) -> None:
+        """Completes what a crash or a full disk left undone, and takes up state files that changed on disk."""
+        self.commit()
+        damaged = []
+        for path, known in self._texts.items():
+            try:
+                if (text := files.read_text(path, records.MAX_RECORD_BYTES)) != known:
+                    self.state = self._saved = _with_file(self.profile, self.state, path, text)
+                    self._texts[path] = text
+            except BadInput as error:
+                self._set_aside(path, error)
+                self._texts[path] = None
+                damaged.append(path)
+        if damaged:
+            # What is in memory is written back. A backoff that is lost starts again high, never from zero.
+            lost = Backoff("", FRESH_ATTEMPTS, int(self.profile.clock())) if self.profile.backoff in damaged else None
+            self.state = replace(self.state, backoff=self.state.backoff or lost)
+            self.commit()
+
+    def commit(self, *changes: Change) -> None:
+        """Raises OSError if the disk refuses. The changes are then owed, and made before any later ones."""
+        batch = [*self._damage, *changes]
+        self._damage = []
+        if self.state is not self._saved:
+            texts = _texts(self.profile, self.state)
+            for path, text in texts.items():
+                if text != self._texts[path]:
+                    batch.append(commits.drop(path) if text is None else commits.put(path, text))
+            self._saved, self._texts = self.state, texts
+        if batch:
+            self._owed.append(batch)
+        self._finish()
+        while self._owed:
+            commits.begin(self.profile, self._owed[0])
+            self._owed.popleft()
+            self._finish()
+
+    def load(self, kind: type[T], path: Path) -> T | None:
+        """A record, or None if it is missing or damaged. A damaged one is set aside and journaled."""
+        try:
+            return records.load(kind, path)
+        except BadInput as error:
+            self._set_aside(path, error)
+            self.commit()
+            return None
+
+    def _finish(self) -> None:
+        if not self.profile.commit.exists():
+            return
+        try:
+            commits.finish(self.profile)
+        except BadInput as error:
+            self._set_aside(self.profile.commit, error)
+
+    def _set_aside(self, path: Path, error: BadInput) -> None:
+        kept = files.move_aside(path, self.profile.damaged / path.name.lstrip("."))
+        self._damage.append(journal.entry(self.profile, f"{error}; kept as {kept.relative_to(self.profile.root)}"))

@@ -1,0 +1,62 @@
+"""Reading the YAML that people write: plain data only, with the line of each key for error messages."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, ScalarNode, SequenceNode
+
+from looop.model.errors import BadInput
+
+MAX_YAML_BYTES = 128 * 1024
+MAX_DEPTH = 20
+
+
+def parse_yaml(text: str, source: str) -> Any:
+    """Aliases, repeated keys and deep nesting are refused. A date stays a string."""
+    try:
+        _check_shape(text, source)
+        reader = _reader()
+        reader.constructor.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+        return reader.load(text)
+    except MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        hint = "; indent with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
+        raise BadInput(f"{source}:{mark.line + 1}: not valid YAML: {error.problem or error.context}{hint}") from None
+    except (YAMLError, ValueError, TypeError, KeyError, AssertionError) as error:
+        raise BadInput(f"{source}: not valid YAML: {str(error).partition(chr(10))[0]}") from None
+
+
+class Lines:
+    """Finds the line of a value, or of its nearest parent that is there."""
+
+    def __init__(self, text: str) -> None:
+        self._root = _reader().compose(text)
+
+    def of(self, location: Sequence[str | int]) -> int:
+        node, line = self._root, 0
+        for step in location:
+            if isinstance(node, MappingNode):
+                pairs = [(k, v) for k, v in node.value if isinstance(k, ScalarNode) and k.value == str(step)]
+                if not pairs:
+                    break
+                line, node = pairs[0][0].start_mark.line, pairs[0][1]
+            elif isinstance(node, SequenceNode) and isinstance(step, int):
+                node = node.value[step]
+                line = node.start_mark.line
+        return line + 1
+
+
+def _reader() -> YAML:
+    return YAML(typ="safe", pure=True)
+
+
+def _check_shape(text: str, source: str) -> None:
+    depth = 0
+    for event in _reader().parse(text):
+        depth += isinstance(event, events.CollectionStartEvent) - isinstance(event, events.CollectionEndEvent)
+        if isinstance(event, events.AliasEvent):
+            raise BadInput(f"{source}:{event.start_mark.line + 1}: aliases are not allowed; quote a leading '*'")
+        if depth > MAX_DEPTH:
+            raise BadInput(f"{source}:{event.start_mark.line + 1}: nested more than {MAX_DEPTH} deep")

@@ -1,0 +1,1 @@
+"""One pass of the loop, and the work that the writer does between and during passes."""

@@ -1,0 +1,31 @@
+"""Settling what a dead writer left: its commit, the action that it had begun, and the call that it was making."""
+
+from dataclasses import replace
+
+from looop.model.money import Allowance, Cost
+from looop.model.moves import Move, Result
+from looop.model.settings import Settings
+from looop.model.text import usd
+from looop.store import allowances, journal
+from looop.store.writer import Writer
+from looop.tick.record import record
+
+
+def recover(writer: Writer, settings: Settings) -> None:
+    """No call or action of this process is under way, so whatever is still open was lost."""
+    profile = writer.profile
+    writer.refresh()
+    if profile.intent.exists():
+        if move := writer.load(Move, profile.intent):
+            record(writer, move, Result("unknown", "looop died while it ran"))
+        else:
+            writer.state = replace(writer.state, approved=())  # One of them may be the action that ran.
+            writer.commit(journal.entry(profile, "an action was under way; its outcome is unknown"))
+    for path in allowances.paths(profile):
+        unreadable = Allowance(path.stem, "tick", settings.runner, settings.max_tick_usd, settings.max_tick_usd)
+        lost = writer.load(Allowance, path) or unreadable
+        writer.state = writer.state.calling(profile.clock())
+        writer.commit(
+            *allowances.booking(profile, lost, Cost(lost.if_lost_usd, estimated=True)),
+            journal.entry(profile, f"looop died during a call to {lost.runner}; booked {usd(lost.if_lost_usd)} for it"),
+        )

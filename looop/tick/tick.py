@@ -1,0 +1,51 @@
+"""One tick: look at the world and, if it calls for it, make one move."""
+
+from looop.deciding.decider import NoDecision, decide
+from looop.deciding.reflexes import rule_hold, rule_move
+from looop.model import guards
+from looop.model.moves import Outcome
+from looop.model.rules import Matches
+from looop.model.world import World
+from looop.store.allowances import budget_for
+from looop.tick.act import approved_move, carry_out
+from looop.tick.record import record_dropped, record_fault
+from looop.tick.recover import recover
+from looop.tick.report import report
+from looop.tick.session import Session
+
+
+def tick(session: Session, *, force: bool = False) -> Outcome:
+    """`force` asks the runner even about an unchanged world or during backoff. It lifts no cap and no pause."""
+    session.refresh()
+    recover(session.writer, session.settings)
+    session.apply_requests()
+    world = session.sense(everything=force)
+    matches = Matches.of(session.rules, world)
+    session.writer.state = matches.forget_the_past(session.state.noticing(world.policy_hash))
+    outcome = _move_or_wait(session, world, matches, force)
+    report(session, outcome, matches)
+    return outcome
+
+
+def _move_or_wait(session: Session, world: World, matches: Matches, force: bool) -> Outcome:
+    profile, writer, settings, now = session.profile, session.writer, session.settings, session.profile.clock()
+    if session.paused or session.stopping:
+        return Outcome("paused", "stopping" if session.stopping else "`looop resume` goes on")
+    if move := approved_move(writer) or rule_move(profile, session.state, matches):
+        return carry_out(session, move, world)
+
+    wake = guards.what_woke(session.state, world, matches.signals, now, force=force)
+    if not (wake.causes and settings.decider):
+        return rule_hold(session.state, matches, now) or Outcome("unchanged")
+    budget = budget_for(profile, writer.ledger, settings, settings.runner)
+    if held := guards.hold(session.state, wake, settings, budget, now):
+        return held
+
+    session.log.info("tick.deciding", detail=", ".join(wake.causes[:10]), runner=settings.runner)
+    with session.backing_off_on_error(wake):
+        decided = decide(writer, settings, world, wake, session.attend)
+        if isinstance(decided, NoDecision):
+            return record_fault(writer, settings.runner, wake, decided)
+        if session.paused:
+            return record_dropped(writer, decided)
+        return carry_out(session, decided, world)
