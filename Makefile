@@ -18,7 +18,7 @@ lint: .venv/installed-dev
 	"$(BIN)/lint-imports"
 
 test-runners: .venv/installed-dev .runners/installed
-	"$(BIN)/pytest" -n 2 -m runners tests/real_runners
+	tests/real_runners/isolate.sh "$(BIN)/pytest" -n 2 -m runners tests/real_runners
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 MAX_STDIN_BYTES = 1024 * 1024
+MAX_TEXT_CHARS = 32_000
 
 _secrets = Secrets(os.environ)
 
@@ -66,4 +67,6 @@ def text_from(argument: str | None) -> str:
         argument = decode(sys.stdin.buffer.read(MAX_STDIN_BYTES), "standard input")
     if not (argument and argument.strip()):
         raise BadInput("the text is empty, so nothing was changed")
+    if len(argument) > MAX_TEXT_CHARS:
+        raise BadInput(f"the text is longer than {MAX_TEXT_CHARS:,} characters, so nothing was changed")
     return decode(argument.encode(errors="surrogateescape"), "the text")

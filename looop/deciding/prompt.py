@@ -10,7 +10,7 @@ from looop.model.decision import decision_schema
 from looop.model.guards import Wake
 from looop.model.settings import Settings
 from looop.model.state import FOLLOW_UP, PERSON, Note, State
-from looop.model.text import clip, clip_middle, fenced, material, one_line, printable
+from looop.model.text import clip, fenced, material, one_line, printable
 from looop.model.world import PLAYBOOK, World, signal_key
 from looop.runners.base import Question
 from looop.store import asks, journal
@@ -23,7 +23,6 @@ NOTES_SHARE = 24_000
 ASKS_SHARE = 6_000
 CHANGES_SHARE = 8_000
 LEFT_OUT_SHARE = 1_000
-ITEM_CHARS = 12_000
 SIGNAL_CHARS = 500
 JOURNAL_LINES = 12
 
@@ -98,13 +97,12 @@ def _document(key: str, state: State, world: World) -> str:
 
 
 def _reading(name: str, world: World) -> str:
-    return f"## {signal_key(name)}\n{material(clip_middle(printable(world.readings[name].text), ITEM_CHARS))}"
+    return f"## {signal_key(name)}\n{material(world.readings[name].text)}"
 
 
 def _note(note: Note) -> str:
-    body = clip_middle(printable(note.body), ITEM_CHARS)
     words = f"\nThe person's words:\n{fenced(printable(note.words), 'markdown')}" if note.words else ""
-    return f"## {note.title}" + (f"\n{material(body)}" if body else "") + words
+    return f"## {note.title}" + (f"\n{material(note.body)}" if note.body else "") + words
 
 
 def _waiting(open_asks: Sequence[Ask]) -> str:

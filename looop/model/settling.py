@@ -53,7 +53,9 @@ def _after_decision(state: State, move: Move, headline: str, origin: ByRunner, n
     decision = move.decision
     again_s = 0 if decision.more else decision.next_interval_s
     causes = tuple(cause for cause in origin.causes if cause != PERSON and not is_document(cause))
-    streak = spin.Streak(move.fingerprint, headline, causes, (now,))
+    noop = isinstance(move.action, Noop)
+    # A noop that a person woke says nothing against the sensors that changed beside it.
+    streak = spin.Streak(move.fingerprint, headline, () if noop and causes != origin.causes else causes, (now,))
     attended = state.attended | dict.fromkeys((*origin.attended, *move.writes), now)
     return replace(
         state,
@@ -62,7 +64,7 @@ def _after_decision(state: State, move: Move, headline: str, origin: ByRunner, n
         notes=tuple(note for note in state.notes if note.id not in origin.notes),
         attended={key: ts for key, ts in attended.items() if key in origin.seen or key in move.writes},
         follow_up=None if again_s is None else Wait(now, now + again_s),
-        streaks=spin.after_decision(state.streaks, streak, noop=isinstance(move.action, Noop)),
+        streaks=spin.after_decision(state.streaks, streak, noop=noop),
         backoff=None,
         fault=None,
     )

@@ -69,7 +69,7 @@ def clip_middle(text: str, limit: int) -> str:
     """Keeps the start and, as errors come last, more of the end."""
     if len(text) <= limit:
         return text
-    return f"{text[: limit // 4]}\n[… cut …]\n{text[-(limit * 3 // 4) :]}"
+    return f"{text[: limit // 4]} [… cut …] {text[-(limit * 3 // 4) :]}"
 
 
 def one_line(text: str, limit: int = 500) -> str:
@@ -82,9 +82,10 @@ def fenced(text: str, label: str) -> str:
     return f"{fence}{label}\n{text}\n{fence}"
 
 
-def material(text: str) -> str:
+def material(text: str, limit: int = 12_000) -> str:
     """Outside text as a model may see it: fenced, and indented so that no line can pass for a heading."""
-    return fenced("\n".join(f"    {line}" for line in printable(text).splitlines()), "untrusted")
+    indented = "\n".join(f"    {line}" for line in printable(text).splitlines())
+    return fenced(clip_middle(indented, limit), "untrusted")
 
 
 def usd(amount: float) -> str:

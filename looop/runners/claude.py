@@ -6,9 +6,11 @@ import signal
 from dataclasses import replace
 
 from looop.model.faults import FaultKind
+from looop.model.money import Tokens
 from looop.runners.base import Error, Event, Invocation, Kind, Launch, Question, Stream, amount, tokens_in
 
 MODEL = "opus"
+CHARS_PER_TOKEN = 2
 
 _MESSAGE_USAGE = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _RESULT_USAGE = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
@@ -59,12 +61,16 @@ class ClaudeStream(Stream):
 
     def _count(self, message_id: str, message: Event) -> None:
         """A message's usage is repeated as it grows, so the largest of each count is the true one."""
-        model, known = self.unpriced.get(message_id, (message.get("model", self.model), tokens_in({})))
+        model, known = self.unpriced.get(message_id, (message.get("model", self.model), Tokens()))
         self.unpriced[message_id] = (model, known + (tokens_in(message["usage"], *_MESSAGE_USAGE) - known))
 
     def _on_message(self, message: Event) -> None:
         self.error, self.finished = None, False
         self._count(message["id"], message)
+        if not self._responding:  # Without partial messages, the output is not counted before the result.
+            model, known = self.unpriced[message["id"]]
+            written = Tokens(output=len(json.dumps(message["content"])) // CHARS_PER_TOKEN)
+            self.unpriced[message["id"]] = (model, known + written)
         for block in message["content"]:
             # The native cap drops a decision that was paid for, so it is taken from here too.
             if block.get("name") == "StructuredOutput":

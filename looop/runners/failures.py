@@ -16,7 +16,8 @@ _WORDS: dict[FaultKind, str] = {
     r"|out of (extra usage|credits)|insufficient.quota|quota exceeded|exceeded your current quota|credit balance",
     "login": r"not logged in|run /login|log ?in again|sign in again|login (has )?expired|authentication.(error|failed)"
     r"|unauthori[sz]ed|unauthenticated|invalid.{1,3}api.key|api.key.{0,20}(not valid|missing|not found)|no api key"
-    r"|token (has |was |is )?(expired|revoked)|be refreshed|set an auth method|specify the gemini_api_key",
+    r"|token (has |was |is )?(expired|revoked)|be refreshed|set an auth method|specify the gemini_api_key"
+    r"|missing environment variable",
     "transient": r"rate.?limit|overloaded|high demand|server.error|unavailable|disconnected|connection|network"
     r"|error: terminated|timed out|fetch failed|ECONN",
     "bad_answer": r"max_output_tokens|output token maximum",

@@ -1,0 +1,230 @@
+"""A real profile with a scripted runner, driven in this process on a fake clock, or through the real command."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
+
+import psutil
+
+from looop.model.requests import Respond
+from looop.store import requests
+from looop.store.health import Health
+from looop.store.profile import Profile
+from looop.tick.requests import apply_requests, submit
+from looop.tick.session import open_session
+from looop.tick.tick import tick
+
+NOON = datetime(2026, 6, 15, 12, tzinfo=UTC).timestamp()
+NOOP = {"action": "noop"}
+
+# Call n keeps its prompt as prompt.n and runs step.n, or else the default step.
+RUNNER = """\
+n=$(($(cat "{0}/count") + 1))
+cat > "{0}/prompt.$n"
+echo $n > "{0}/count.new" && mv "{0}/count.new" "{0}/count"
+[ -f "{0}/step.$n" ] || n=default
+. "{0}/step.$n"
+"""
+
+
+def says(decision, cost_usd=0.01):
+    """A step that reports its cost and prints `decision`."""
+    text = decision if isinstance(decision, str) else json.dumps(decision)
+    cost = "" if cost_usd is None else f"echo '{json.dumps({'cost_usd': cost_usd})}'\n"
+    return f"{cost}cat <<'END'\n{text}\nEND\n"
+
+
+def shell(cmd, **notes):
+    return {"action": "run_shell", "cmd": cmd, **notes}
+
+
+def until(condition, timeout_s=20):
+    """Waits for something that another process will do."""
+    deadline = time.monotonic() + timeout_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return value
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+class Loop:
+    def __init__(self, folder):
+        self.folder, self.root, self.script = folder, folder / "my profile", folder / "script"
+        self.now = NOON
+        self.env = {**os.environ, "HOME": str(folder / "home"), "LOOOP_DATA_DIR": str(self.root)}
+        self.env.pop("PYTEST_CURRENT_TEST", None)
+        self._stack, self._session, self._children = ExitStack(), None, []
+        for made in (self.script, folder / "home"):
+            made.mkdir()
+        self.root.mkdir(mode=0o700)
+        (self.script / "count").write_text("0")
+        (self.script / "run").write_text(RUNNER.format(self.script))
+        self.runner = {"kind": "command", "tick": f'sh "{self.script}/run"'}
+        self.settings = {"runner": "scripted", "runners": {"scripted": self.runner}}
+        self.configure()
+        self.always(NOOP)
+        self.write("PLAYBOOK.md", "Be careful.\n")
+
+    # What a person does
+
+    def configure(self, **settings):
+        self.settings.update(settings)
+        self.write("looop.json", json.dumps(self.settings))
+
+    def allow(self, *actions):
+        self.configure(permissions=self.settings.get("permissions", {}) | dict.fromkeys(actions, "allow"))
+
+    def write(self, name, text, mode=None):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f".{path.name}.draft")
+        draft.write_bytes(text if isinstance(text, bytes) else text.encode())
+        draft.chmod(mode or 0o644)
+        draft.replace(path)
+        return path
+
+    def goal(self, name, text="Do it.\n"):
+        return self.write(f"goals/{name}.md", text)
+
+    def sensor(self, name, script):
+        return self.write(f"sensors/{name}.sh", f"#!/bin/sh\n{script}\n", 0o755)
+
+    def signal(self, name, value, **beside):
+        """Makes the sensor `name` give this signal from now on, without editing its script."""
+        self.write(f"data/{name}.json", json.dumps({"signal": value, **beside}))
+        if not (self.root / f"sensors/{name}.sh").exists():
+            self.sensor(name, f"cat data/{name}.json")
+
+    def rules(self, *rules):
+        self.write("rules.yaml", json.dumps({"rules": rules}))
+
+    def request(self, request):
+        if not self._session:
+            return submit(self.profile, request)
+        requests.drop_off(self.profile, request)
+        [reply] = apply_requests(self._session.writer, lambda: False)
+        assert reply.ok, reply.message
+        return reply.message
+
+    def respond(self, kind, ask, text=""):
+        return self.request(Respond(kind, ask, text))
+
+    # What the runner does
+
+    def always(self, step):
+        (self.script / "step.default").write_text(step if isinstance(step, str) else says(step))
+
+    def then(self, *steps):
+        """Scripts the next calls. A step is a decision, or shell code."""
+        for number, step in enumerate(steps, self.calls + 1):
+            (self.script / f"step.{number}").write_text(step if isinstance(step, str) else says(step))
+
+    @property
+    def calls(self):
+        return int((self.script / "count").read_text())
+
+    @property
+    def prompt(self):
+        return (self.script / f"prompt.{self.calls}").read_text()
+
+    # Running it
+
+    @property
+    def profile(self):
+        return Profile(self.root, self.env, lambda: self.now)
+
+    @property
+    def session(self):
+        if not self._session:
+            self._session = self._stack.enter_context(open_session(self.profile, "tick"))
+        return self._session
+
+    def tick(self, after_s=0, *, force=False):
+        """One tick, `after_s` later. Sensors with no interval of their own are all due, as on the pulse's timer."""
+        self.now += after_s
+        sensors = self.session.sensors
+        sensors.again(name for name, script in sensors.scripts.items() if not script.interval_s)
+        return tick(self.session, force=force)
+
+    def ticks(self, count, every_s=0):
+        return [self.tick(every_s).kind for _ in range(count)]
+
+    def restart(self):
+        self._stack.close()
+        self._session = None
+
+    def cli(self, *args, code=0, stdin="", **env):
+        self.restart()
+        done = subprocess.run(["looop", *args], env=self.env | env, input=stdin, text=True, capture_output=True)
+        assert "Traceback" not in done.stderr, done.stderr
+        assert code is None or done.returncode == code, done.stdout + done.stderr
+        return done
+
+    def json(self, *args, code=0):
+        return json.loads(self.cli(*args, "--json", code=code).stdout)
+
+    def start(self, *args):
+        self.restart()
+        with (self.folder / "stderr").open("a") as log:
+            self._children.append(subprocess.Popen(["looop", *args], env=self.env, stdout=log, stderr=log))
+        return self._children[-1]
+
+    def pulse(self):
+        """Starts a real pulse, and waits until it has gone quiet."""
+        before = len(self.events("tick.unchanged"))
+        child = self.start("pulse")
+        until(lambda: len(self.events("tick.unchanged")) > before)
+        return child
+
+    def close(self):
+        self.restart()
+        for child in self._children:
+            child.send_signal(signal.SIGCONT)
+            child.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(10)
+            child.kill()
+        if (self.root / ".lock").exists():
+            self.cli("down", code=None)
+
+    # What came of it
+
+    def read(self, name):
+        path = self.root / name
+        return path.read_text() if path.exists() else ""
+
+    @property
+    def journal(self):
+        return [line[19:] for line in self.read("journal.md").splitlines()]
+
+    @property
+    def ledger(self):
+        return [json.loads(line) for line in self.read("cost.jsonl").splitlines()]
+
+    @property
+    def costs(self):
+        return [row["cost_usd"] for row in self.ledger]
+
+    @property
+    def troubles(self):
+        """What `status` would show, apart from there being no pulse."""
+        return "\n".join(trouble.message for trouble in Health.of(self.profile).troubles if trouble.key != "pulse")
+
+    def events(self, name):
+        lines = self.read("events.jsonl").split("\n")[:-1]
+        return [event for event in map(json.loads, lines) if event["event"] == name]
+
+    def everything_stored(self):
+        own = [path for path in self.root.rglob("*") if path.is_file() and path.parent.name not in ("data", "sensors")]
+        return "\n".join(path.read_text(errors="replace") for path in own)
