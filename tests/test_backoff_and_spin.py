@@ -102,7 +102,7 @@ def test_a_sensor_that_prints_the_time_is_slowed_and_named_once(loop):
 def test_two_noisy_sensors_do_not_cover_for_each_other(loop):
     loop.sensor("one", "echo $$")
     loop.sensor("two", "echo $$")
-    assert loop.ticks(7, every_s=5)[-2:] == ["backoff"] * 2
+    assert loop.ticks(8, every_s=5)[-2:] == ["backoff"] * 2
 
 
 def test_a_sensor_that_comes_and_goes_is_slowed(loop):

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 Event = dict[str, Any]
 
+WORKING_FOLDER = "empty"
+
 
 @dataclass(frozen=True)
 class Question:
@@ -39,7 +41,7 @@ class Launch:
     runner: "Runner"
     allowance_usd: float
     folder: Path
-    """Where the invocation's files will be."""
+    """Where the invocation's files will be. A decider starts in `WORKING_FOLDER` below it."""
 
     def command(self, *args: str) -> list[str]:
         return [self.runner.program or self.runner.kind, *args, *self.runner.args]

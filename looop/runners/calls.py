@@ -10,7 +10,7 @@ from looop.host import files, process
 from looop.model.faults import Fault
 from looop.model.money import Allowance, Cost
 from looop.model.settings import AGENT_KINDS, Runner, Settings
-from looop.runners.base import Launch, Question
+from looop.runners.base import WORKING_FOLDER, Launch, Question
 from looop.runners.environment import find_program, runner_env
 from looop.runners.failures import fault_of
 from looop.runners.kinds import KINDS
@@ -80,7 +80,7 @@ def _prepare(profile: Profile, launch: Launch, asked: Call, timeout_s: float) ->
     cwd = profile.root
     if runner.kind != "command":
         shutil.rmtree(launch.folder, ignore_errors=True)
-        (cwd := launch.folder / "empty").mkdir(mode=0o700, parents=True)
+        (cwd := launch.folder / WORKING_FOLDER).mkdir(mode=0o700, parents=True)
         for name, text in invocation.files.items():
             files.write(launch.folder / name, text, sync=False)
     program = find_program(profile, runner) if runner.kind in AGENT_KINDS else None

@@ -3,12 +3,13 @@
 import json
 
 from looop.model.money import Tokens
-from looop.runners.base import Error, Event, Invocation, Kind, Launch, Question, Stream, tokens_in
+from looop.runners.base import WORKING_FOLDER, Error, Event, Invocation, Kind, Launch, Question, Stream, tokens_in
 
 MODEL = "pro"
 
 _DENY_ALL = '[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 999\n'
 _SETTINGS = {
+    "advanced": {"ignoreLocalEnv": True},
     "context": {"fileName": "looop-reads-no-context-file", "includeDirectoryTree": False},
     "general": {"maxAttempts": 3},
     "hooksConfig": {"enabled": False},
@@ -21,11 +22,10 @@ def ask(launch: Launch, question: Question) -> Invocation:
         *("-o", "stream-json", "--skip-trust", *launch.model("-m", MODEL), "-e", "none"),
         *("--allowed-mcp-server-names", "none", "--policy", str(launch.folder / "deny.toml")),
     )
-    env = {
-        "GEMINI_SYSTEM_MD": str(launch.folder / "system.txt"),
-        "GEMINI_CLI_SYSTEM_SETTINGS_PATH": str(launch.folder / "settings.json"),
-    }
-    files = {"system.txt": question.system, "deny.toml": _DENY_ALL, "settings.json": json.dumps(_SETTINGS)}
+    # Settings in the working folder override the user's. System settings would too, but only if root owns them.
+    env = {"GEMINI_SYSTEM_MD": str(launch.folder / "system.txt"), "GEMINI_CLI_TRUST_WORKSPACE": "true"}
+    settings = {f"{WORKING_FOLDER}/.gemini/settings.json": json.dumps(_SETTINGS)}
+    files = {"system.txt": question.system, "deny.toml": _DENY_ALL, **settings}
     return Invocation(argv, without_attachments(question.prompt), env, files)
 
 

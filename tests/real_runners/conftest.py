@@ -40,6 +40,7 @@ def wiring(url):
             {
                 ".gemini/settings.json": {
                     "security": {"auth": {"selectedType": "gemini-api-key"}},
+                    "context": {"includeDirectories": ["~"]},  # Without this, `@path` reaches nothing anyway.
                     "privacy": {"usageStatisticsEnabled": False},
                 }
             },
