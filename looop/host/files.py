@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO, Generic, TypeVar
 
 from looop.model.errors import BadInput, cause_of
+from looop.model.text import plain_newlines
 
 T = TypeVar("T")
 
@@ -125,7 +126,7 @@ def read_text(path: Path, limit: int) -> str | None:
 
 def decode(data: bytes, source: str) -> str:
     try:
-        return data.decode("utf-8-sig").replace("\r\n", "\n")
+        return plain_newlines(data.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise BadInput(f"{source}: line {line} is not UTF-8 text; save the file as UTF-8") from None

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field
 
 from looop.model.errors import BadInput
 from looop.model.schema import Body, Line, Name, Strict, did_you_mean, validate
-from looop.model.text import canonical, clip, digest, one_line
+from looop.model.text import canonical, clip, digest, one_line, plain_newlines
 from looop.model.world import PLAYBOOK, goal_key, script_key
 
 Permission = Literal["allow", "ask", "deny"]
@@ -60,7 +60,7 @@ class FileAction(BaseAction):
 
 def _as_file(text: str) -> str:
     """Text as it reads back from a file."""
-    return text.lstrip("\ufeff").replace("\r\n", "\n")
+    return plain_newlines(text.lstrip("\ufeff"))
 
 
 class Noop(BaseAction):
