@@ -9,10 +9,13 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from looop.host import bubblewrap
 from tests.support.loop import Loop
 
 TOOLS = """bash cat chmod cp cut date dd dirname echo env false git grep head ln ls mkdir mv printf rm sed seq setsid sh
 sleep tail touch tr true wc yes bwrap ip mount unshare""".split()  # noqa: SIM905
+
+IN_CI = "CI" in os.environ
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")
@@ -50,3 +53,10 @@ def zone(monkeypatch):
 
     yield set_zone
     set_zone("UTC")
+
+
+@pytest.fixture
+def sandboxed(loop):
+    """Where there is no sandbox, as on macOS, its tests are skipped. CI must have one."""
+    if why_not := bubblewrap.why_not(loop.env["PATH"]):
+        (pytest.fail if IN_CI else pytest.skip)(why_not)

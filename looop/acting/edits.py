@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from looop.host import files
-from looop.model.actions import FileAction, WriteSensor
+from looop.model.actions import ArchiveGoal, FileAction, WriteSensor
 from looop.model.errors import BadInput, Refused
 from looop.model.text import digest
 from looop.model.waiting import utc_time
@@ -32,7 +32,8 @@ def apply(profile: Profile, action: FileAction, base: str | None) -> str:
     path = policy.path_of(profile, action.target)
     name = path.relative_to(profile.root)
     if action.content is None:
-        kept = files.move_aside(path, _inside(profile, profile.goals / "archive" / path.name))
+        folder = profile.goals / "archive" if isinstance(action, ArchiveGoal) else profile.replaced / name.parent
+        kept = files.move_aside(path, _inside(profile, folder / path.name))
         return f"moved to {kept.relative_to(profile.root)}"
     if before == action.content:
         return f"{name} was already so"

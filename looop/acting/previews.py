@@ -1,6 +1,5 @@
 """What a person is shown before they reply to an ask: the question, the exact command, or the diff."""
 
-import json
 from dataclasses import dataclass
 
 from looop.acting import edits
@@ -39,4 +38,7 @@ def _preview(profile: Profile, ask: Ask) -> Preview:
                 return Preview(edits.preview(profile, action, ask.base), is_diff=True, problem=problem)
             except Refused as refusal:
                 return Preview(action.content or action.headline, problem=str(refusal))
-    return Preview(json.dumps(action.model_dump(exclude_none=True), indent=2, ensure_ascii=False), problem=problem)
+    fields = action.model_dump(exclude={"action"}, exclude_none=True)
+    return Preview(
+        "\n".join(f"{key}: {value}".replace("\n", "\n    ") for key, value in fields.items()), problem=problem
+    )

@@ -2,6 +2,8 @@
 
 import json
 import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,7 +11,6 @@ import typer
 from looop.cli.console import AsJson, profile_of, say, show, show_json
 from looop.host import files
 from looop.store.journal import fields_of, tail
-from looop.store.profile import Profile
 
 TAIL_LINES = 20
 PLAIN_LINES = 1_000
@@ -33,7 +34,8 @@ def journal(
         return show_json([fields_of(line) for line in found])
     _print(found, as_json)
     if follow:
-        _follow(profile, end, as_json)
+        for line in follow_file(profile.journal, end):
+            _print([line], as_json)
     elif not end:
         say("the journal is empty")
     elif asked is None and len(found) == PLAIN_LINES:
@@ -46,10 +48,13 @@ def _print(lines: list[str], as_json: bool) -> None:
         show("\n".join(json.dumps(fields_of(line)) if as_json else line for line in lines))
 
 
-def _follow(profile: Profile, offset: int, as_json: bool) -> None:
-    while True:
+def follow_file(path: Path, offset: int, goes_on: Callable[[], bool] = lambda: True) -> Iterator[str]:
+    """Each whole line that is added after `offset`. A file that has been started anew is followed from its top."""
+    more_may_come = True
+    while more_may_come:
         time.sleep(FOLLOW_POLL_S)
-        offset = min(offset, files.size(profile.journal))
-        whole_lines, newline, _ = files.read_from(profile.journal, offset).rpartition(b"\n")
+        more_may_come = goes_on()
+        offset = offset if offset <= files.size(path) else 0
+        whole_lines, newline, _ = files.read_from(path, offset).rpartition(b"\n")
         offset += len(whole_lines + newline)
-        _print([line.decode(errors="replace") for line in whole_lines.splitlines()], as_json)
+        yield from (line.decode(errors="replace") for line in whole_lines.splitlines())

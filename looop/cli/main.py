@@ -27,6 +27,8 @@ COMMANDS = {
         "goal": "policy:goal",
         "playbook": "policy:playbook",
         "sensor": "sensor:sensor",
+        "schedule": "schedule:schedule",
+        "worker": "worker:worker",
         "approve": "asks:approve",
         "deny": "asks:deny",
         "answer": "asks:answer",
@@ -41,6 +43,13 @@ COMMANDS = {
     "Looking": {
         "cost": "cost:cost",
         "doctor": "doctor:doctor",
+        "wait": "wait:wait",
+    },
+    "For workers": {
+        "ask": "inside:ask",
+        "told": "inside:told",
+        "claim": "inside:claim",
+        "unclaim": "inside:unclaim",
     },
 }
 _PLACES = {name: (heading, place) for heading, group in COMMANDS.items() for name, place in group.items()}

@@ -6,7 +6,7 @@ import typer
 
 from looop.cli.console import AsJson, profile_of, say, show, show_json, show_table, text_from
 from looop.cli.sending import send
-from looop.model.actions import ArchiveGoal, WriteGoal, WritePlaybook, WriteSensor
+from looop.model.actions import AnyAction, ArchiveGoal, FileAction, WriteGoal, WritePlaybook
 from looop.model.errors import Refused
 from looop.model.requests import Edit
 from looop.model.schema import validate
@@ -92,7 +92,8 @@ def file_text(argument: str | None) -> str:
     return text_from(argument).removesuffix("\n") + "\n"
 
 
-def edit(profile: Profile, action: WriteGoal | ArchiveGoal | WritePlaybook | WriteSensor) -> None:
+def edit(profile: Profile, action: AnyAction) -> None:
+    assert isinstance(action, FileAction)
     send(profile, Edit(action, policy.digest_of(profile, action.target)))
 
 

@@ -13,10 +13,10 @@ import typer
 from looop.cli.console import AsJson, profile_of, safe, say, show, show_json
 from looop.cli.sending import send
 from looop.model.errors import BadInput
-from looop.model.requests import Steer
+from looop.model.requests import Fleet, Steer
 from looop.model.settings import AGENT_KINDS, NO_RUNNER
 from looop.model.text import usd
-from looop.store import seed
+from looop.store import fleet, seed
 from looop.store.holder import Role, running_pulse
 from looop.store.profile import Profile
 from looop.store.settings import read_settings
@@ -149,12 +149,17 @@ def up(ctx: typer.Context) -> None:
     return say(f"the pulse is running (pid {daemon.start(profile)}); `looop status` shows how it does")
 
 
-def down(ctx: typer.Context) -> None:
+def down(
+    ctx: typer.Context,
+    keep_workers: Annotated[bool, typer.Option("--keep-workers", help="Let workers run on.")] = False,
+) -> None:
     """Stop the pulse, and all that it started."""
     from looop.pulse import daemon
 
-    pid = daemon.stop(profile_of(ctx))
+    pid = daemon.stop(profile := profile_of(ctx))
     say(f"stopped the pulse (pid {pid})" if pid else "the pulse is not running")
+    if not keep_workers and fleet.running_ids(profile):
+        send(profile, Fleet("stop-all"))
 
 
 def pause(ctx: typer.Context) -> None:

@@ -7,9 +7,11 @@ import typer
 from looop.cli.console import AsJson, profile_of, show, show_json, show_table
 from looop.cli.cost import today_in_words
 from looop.model.text import clip, plural
-from looop.model.waiting import span, utc_time
+from looop.model.waiting import DAY_S, span, utc_time
 from looop.store import journal
 from looop.store.health import Health
+
+SHOWN_WORKERS = 10
 
 
 def status(ctx: typer.Context, as_json: AsJson = False) -> None:
@@ -38,6 +40,8 @@ def _rows(health: Health, now: float, last_moves: list[str]) -> list[tuple[str, 
     if vitals.last_tick and vitals.outcome:
         rows.append(("last tick", f"{vitals.outcome.kind}, {span(now - vitals.last_tick)} ago"))
     rows += [("last move", clip(line.removeprefix("- "), 200)) for line in last_moves]
+    recent = [each for each in health.workers if not each.worker.is_over or now - (each.worker.ended or 0) < DAY_S]
+    rows += [("worker", f"{each.worker.id} {each.state}: {each.in_words}") for each in recent[-SHOWN_WORKERS:]]
     if health.waiting_asks:
         rows.append(("waiting", f"{plural(len(health.waiting_asks), 'ask')} for you; see `looop asks`"))
     return rows
@@ -56,6 +60,6 @@ def _as_json(health: Health) -> dict[str, Any]:
         "last_good_tick": vitals.last_good_tick and utc_time(vitals.last_good_tick),
         "outcome": vitals.outcome.kind if vitals.outcome else None,
         "asks": health.waiting_asks,
-        "workers": [],
+        "workers": [each.as_json() for each in health.workers],
         "troubles": [{"key": each.key, "message": each.message, "fix": each.fix} for each in health.troubles],
     }

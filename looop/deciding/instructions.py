@@ -1,6 +1,6 @@
 """The fixed part of the prompt: what the decider is, and the actions that it may choose from."""
 
-from looop.model.actions import ACTIONS, AnyAction
+from looop.model.actions import ACTIONS, AnyAction, WorkerAction
 from looop.model.settings import Settings
 
 _TEXT = """\
@@ -23,18 +23,27 @@ Actions:
 
 
 def offered(settings: Settings) -> list[type[AnyAction]]:
-    return [kind for name, kind in ACTIONS.items() if settings.permission(name) != "deny"]
+    has_workers = settings.can_work(settings.worker_runner_name)
+    allowed = (kind for name, kind in ACTIONS.items() if settings.permission(name) != "deny")
+    return [kind for kind in allowed if has_workers or not issubclass(kind, WorkerAction)]
 
 
-def instructions(settings: Settings) -> str:
-    return _TEXT.format(actions="\n".join(_line(kind, settings) for kind in offered(settings)))
+def instructions(settings: Settings, *, confined: bool) -> str:
+    lines = [_line(kind, settings, confined) for kind in offered(settings)]
+    if settings.repos:
+        repos = (
+            f"{name} (looop verifies with: {repo.verify})" if repo.verify else name
+            for name, repo in settings.repos.items()
+        )
+        lines.append(f"\nRepos: {'; '.join(repos)}")
+    return _TEXT.format(actions="\n".join(lines))
 
 
-def _line(kind: type[AnyAction], settings: Settings) -> str:
+def _line(kind: type[AnyAction], settings: Settings, confined: bool) -> str:
     name = kind.model_fields["action"].default
     fields = (key if field.is_required() else f"{key}?" for key, field in kind.model_fields.items() if key != "action")
     line = f"- {name} ({', '.join(fields)}): {' '.join(str(kind.__doc__).split())}"
-    if settings.permission(name) == "ask":
+    if settings.permission(name, confined=confined) == "ask":
         line += " Waits for approval."
         if name == "run_shell" and settings.allow_commands:
             line += f" These do not, if free of shell syntax: {'; '.join(settings.allow_commands)}"

@@ -11,16 +11,17 @@ from looop.model.guards import Wake
 from looop.model.settings import Settings
 from looop.model.state import FOLLOW_UP, PERSON, Note, State
 from looop.model.text import clip, fenced, material, one_line, printable
+from looop.model.waiting import local_time
 from looop.model.world import PLAYBOOK, World, signal_key
 from looop.runners.base import Question
-from looop.store import asks, journal
+from looop.store import asks, fleet, journal
 from looop.store.profile import Profile
 
 # In characters. The PLAYBOOK and each goal are clipped as they are read.
 GOALS_SHARE = 48_000
 READINGS_SHARE = 48_000
 NOTES_SHARE = 24_000
-ASKS_SHARE = 6_000
+LIST_SHARE = 6_000
 CHANGES_SHARE = 8_000
 LEFT_OUT_SHARE = 1_000
 SIGNAL_CHARS = 500
@@ -50,6 +51,8 @@ def build_prompt(profile: Profile, settings: Settings, state: State, world: Worl
         "PLAYBOOK": _document(PLAYBOOK, state, world) if PLAYBOOK in world.documents else "There is none.",
         "Goals": _with_the_rest(goals, order) or "There are none.",
         "Readings": _with_the_rest(readings, sensors),
+        "Schedules": _listed({key: f"{key}: next at {local_time(timer.due)}" for key, timer in state.timers.items()}),
+        "Workers": _workers(profile),
         "Waiting for the person": _waiting(asks.read_all(profile)[0]),
         "Your latest moves": _latest_moves(profile),
         "What changed": _changes(wake, state, world),
@@ -62,7 +65,11 @@ def build_prompt(profile: Profile, settings: Settings, state: State, world: Worl
     mask = profile.secrets.mask
     shown = {key: world.documents[key] for key in (PLAYBOOK, *goals) if key in world.documents}
     return Prompt(
-        Question(mask(instructions(settings)), mask(text), decision_schema(offered(settings))),
+        Question(
+            mask(instructions(settings, confined=fleet.is_confined(profile))),
+            mask(text),
+            decision_schema(offered(settings)),
+        ),
         frozenset(key for key, document in shown.items() if document.whole and mask(document.text) == document.text),
         tuple(notes),
         tuple(key for key in attended if key in goals),
@@ -105,10 +112,20 @@ def _note(note: Note) -> str:
     return f"## {note.title}" + (f"\n{material(note.body)}" if note.body else "") + words
 
 
+def _listed(lines: Mapping[str, str]) -> str:
+    shown = _within(LIST_SHARE, list(lines), lines.__getitem__)
+    return material(_with_the_rest(shown, list(lines)).replace("\n\n", "\n")) if lines else ""
+
+
 def _waiting(open_asks: Sequence[Ask]) -> str:
-    lines = {ask.id: f"{ask.kind} {ask.id}: {one_line(ask.summary, 300)}" for ask in open_asks}
-    shown = _within(ASKS_SHARE, list(lines), lines.__getitem__)
-    return material(_with_the_rest(shown, list(lines))) if lines else ""
+    return _listed({ask.id: f"{ask.kind} {ask.id}: {one_line(ask.summary, 300)}" for ask in open_asks})
+
+
+def _workers(profile: Profile) -> str:
+    """Those still at work come first, then the latest."""
+    found = sorted(fleet.everyone(profile), key=lambda each: (each.worker.is_over, -each.worker.started))
+    lines = ((w.worker.id, f"{w.state} ({w.in_words}); task: {one_line(w.worker.prompt, 150)}") for w in found)
+    return _listed({worker_id: f"{worker_id} {line}" for worker_id, line in lines})
 
 
 def _latest_moves(profile: Profile) -> str:

@@ -1,6 +1,7 @@
 """The one way to write a file, and bounded ways to read one."""
 
 import os
+import shutil
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,8 +20,9 @@ def write(path: Path, text: str, *, mode: int = 0o600, sync: bool = True) -> Non
     """Replaces `path` whole or not at all. With `sync`, the new text survives a power cut once this returns."""
     make_folder(path.parent)
     draft = path.with_name(f".{os.getpid()}-{path.name}.tmp")
+    draft.unlink(missing_ok=True)  # Whatever lies there, as it may in a worker's folder, is not written through.
     try:
-        with _opened(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, "wb", mode) as file:
+        with _opened(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, "wb", mode) as file:
             _put(file, text.encode(errors="backslashreplace"), sync=sync)
         draft.replace(path)
     except BaseException:
@@ -43,6 +45,27 @@ def remove(path: Path) -> None:
     if os.path.lexists(path):
         path.unlink(missing_ok=True)
         _sync_folder(path.parent)
+
+
+def remove_tree(path: Path) -> None:
+    """Follows no symlink. A folder that was made read-only is opened up first."""
+    for folder, inner, _ in os.walk(path):
+        for name in inner:
+            if not os.path.islink(inside := os.path.join(folder, name)):
+                os.chmod(inside, 0o700)
+    if path.exists():
+        shutil.rmtree(path)
+
+
+def append_bounded(path: Path, text: str, limit: int) -> None:
+    """For logs. One that has passed `limit` becomes the one older file, with `.1` before its suffix."""
+    if size(path) > limit:
+        path.replace(older(path))
+    append(path, text.encode(errors="backslashreplace"), sync=False)
+
+
+def older(log: Path) -> Path:
+    return log.with_suffix(f".1{log.suffix}")
 
 
 def move_aside(path: Path, wanted: Path) -> Path:
@@ -103,24 +126,24 @@ def _opened(path: Path, flags: int, how: str, mode: int = 0o600) -> Iterator[Bin
         raise
 
 
-def read_bytes(path: Path, limit: int) -> bytes | None:
+def read_bytes(path: Path, limit: int, *, follow: bool = True) -> bytes | None:
     """The file's bytes, or None if there is no such file. Raises BadInput for all else that is in the way."""
     try:
-        with _opened(path, os.O_RDONLY | os.O_NONBLOCK, "rb") as file:
+        with _opened(path, os.O_RDONLY | os.O_NONBLOCK | (0 if follow else os.O_NOFOLLOW), "rb") as file:
             found = os.fstat(file.fileno())
             if not stat.S_ISREG(found.st_mode):
                 raise BadInput(f"{path}: not a regular file")
             if found.st_size > limit:
                 raise BadInput(f"{path}: larger than the limit of {limit // 1024} KiB")
-            return file.read()
+            return file.read(found.st_size + BLOCK_BYTES)
     except FileNotFoundError:
         return None
     except OSError as error:
         raise BadInput(cause_of(error)) from None
 
 
-def read_text(path: Path, limit: int) -> str | None:
-    data = read_bytes(path, limit)
+def read_text(path: Path, limit: int, *, follow: bool = True) -> str | None:
+    data = read_bytes(path, limit, follow=follow)
     return None if data is None else decode(data, str(path))
 
 
@@ -134,7 +157,7 @@ def decode(data: bytes, source: str) -> str:
 
 def read_from(path: Path, offset: int, limit: int = -1) -> bytes:
     try:
-        with path.open("rb") as file:
+        with _opened(path, os.O_RDONLY | os.O_NONBLOCK, "rb") as file:
             file.seek(offset)
             return file.read(limit)
     except FileNotFoundError:

@@ -8,7 +8,9 @@ import os
 import selectors
 import signal
 import subprocess
+import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
@@ -25,7 +27,7 @@ CANNOT_START = 127
 POLL_S = 0.05
 GRACE_S = 1.5
 LINGER_S = 1.0
-MAX_LINE_BYTES = 4 * 1024 * 1024
+MAX_LINE_BYTES = 1024 * 1024
 
 _serial = itertools.count(1)
 
@@ -43,6 +45,7 @@ class Job:
     max_stderr_bytes: int | None = None
     merge_stderr: bool = False
     stop_signal: signal.Signals = signal.SIGTERM
+    pass_fds: tuple[int, ...] = ()
     sweep: bool = True
     """Whether to search for escaped descendants even after a clean exit, which costs a look at every process."""
 
@@ -101,12 +104,15 @@ class _Output:
 
 
 def run(
-    job: Job, should_stop: Callable[[], Stop | None] = lambda: None, on_line: Callable[[bytes], None] | None = None
+    job: Job,
+    should_stop: Callable[[], Stop | None] = lambda: None,
+    on_line: Callable[[bytes], None] | None = None,
+    on_error_line: Callable[[bytes], None] | None = None,
 ) -> Exit:
     """Runs `job` to its end. `should_stop` is asked after each read, and at least twenty times a second."""
     mark = f"{job.env.get(trees.MARK, '')}/{os.getpid()}/{next(_serial)}"
     stdout = _Output(job.keep_bytes, job.max_stdout_bytes, on_line)
-    stderr = _Output(job.keep_bytes, job.max_stderr_bytes)
+    stderr = _Output(job.keep_bytes, job.max_stderr_bytes, on_error_line)
     stopped: Stop | None = "stopped"
     try:
         child = _start(job, mark)
@@ -123,13 +129,26 @@ def run(
     return Exit(child.returncode, stopped or _overflow(stdout, stderr), stdout.value(), stderr.value())
 
 
-def detach(argv: Sequence[str], env: Mapping[str, str], log: Path) -> subprocess.Popen[bytes]:
-    """Starts a process that is meant to outlive this one, and so belongs to no tree."""
-    unmarked = {name: value for name, value in env.items() if name != trees.MARK}
+def detach(argv: Sequence[str], env: Mapping[str, str], log: Path, keep: Sequence[int] = ()) -> subprocess.Popen[bytes]:
+    """Starts a process that is meant to outlive this one, and so belongs to no tree. It inherits the files `keep`."""
     with open(log, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as output:
-        return subprocess.Popen(
-            argv, cwd="/", env=unmarked, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+        child = subprocess.Popen(
+            argv,
+            cwd="/",
+            env={name: value for name, value in env.items() if name != trees.MARK},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+            pass_fds=keep,
         )
+    threading.Thread(target=child.wait, daemon=True).start()  # Leaves no zombie.
+    return child
+
+
+def python(module: str, *args: str) -> list[str]:
+    """The command that runs one of looop's own modules, whatever is in the working folder."""
+    return [sys.executable, "-P", "-m", module, *args]
 
 
 def _start(job: Job, mark: str) -> subprocess.Popen[bytes]:
@@ -137,7 +156,7 @@ def _start(job: Job, mark: str) -> subprocess.Popen[bytes]:
         stdin = None
         if job.stdin:
             stdin = stack.enter_context(tempfile.TemporaryFile())
-            stdin.write(job.stdin.encode(errors="backslashreplace"))
+            stdin.write(job.stdin.encode(errors="surrogateescape"))
             stdin.seek(0)
         return subprocess.Popen(
             job.argv,
@@ -148,6 +167,7 @@ def _start(job: Job, mark: str) -> subprocess.Popen[bytes]:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT if job.merge_stderr else subprocess.PIPE,
             start_new_session=True,
+            pass_fds=job.pass_fds,
         )
 
 

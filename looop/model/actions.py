@@ -5,12 +5,14 @@ A class's docstring is shown to the decider.
 
 from typing import Annotated, ClassVar, Literal, get_args
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from looop.model.errors import BadInput
+from looop.model.names import check_branch_name
+from looop.model.schedules import Schedule
 from looop.model.schema import Body, Line, Name, Strict, did_you_mean, validate
 from looop.model.text import canonical, clip, digest, one_line, plain_newlines
-from looop.model.world import PLAYBOOK, goal_key, script_key
+from looop.model.world import PLAYBOOK, goal_key, schedule_key, script_key
 
 Permission = Literal["allow", "ask", "deny"]
 Reason = Annotated[str, Field(max_length=4_000)] | None
@@ -21,11 +23,14 @@ def _without(suffix: str) -> BeforeValidator:
 
 
 GoalId = Annotated[Name, _without(".md")]
+WorkerId = Annotated[str, AfterValidator(check_branch_name)]
 SensorName = Annotated[Name, _without(".sh")]
 
 
 class BaseAction(Strict):
     default_permission: ClassVar[Permission] = "allow"
+    needs_sandbox: ClassVar[bool] = False
+    """Where no sandbox works, such an action asks by default."""
 
     action: str
 
@@ -172,7 +177,92 @@ class WritePlaybook(FileAction):
         return _as_file(self.body)
 
 
-AnyAction = Noop | SendNotification | AskHuman | WriteGoal | ArchiveGoal | RunShell | WriteSensor | WritePlaybook
+class ScheduleAction(FileAction):
+    name: Name
+
+    @property
+    def subject(self) -> str:
+        return self.name
+
+    @property
+    def target(self) -> str:
+        return schedule_key(self.name)
+
+
+class WriteSchedule(Schedule, ScheduleAction):
+    """Be woken with note: once after in_s seconds, every every_s seconds, or by cron in local time. Give one."""
+
+    action: Literal["write_schedule"] = "write_schedule"
+
+    @property
+    def subject(self) -> str:
+        return f"{self.name}, {self.when}"
+
+    @property
+    def content(self) -> str:
+        return self.model_dump_json(include=set(Schedule.model_fields), exclude_none=True) + "\n"
+
+
+class DropSchedule(ScheduleAction):
+    """Remove a schedule."""
+
+    action: Literal["drop_schedule"] = "drop_schedule"
+
+
+class WorkerAction(BaseAction):
+    id: WorkerId
+
+    @property
+    def subject(self) -> str:
+        return self.id
+
+
+class StartWorker(WorkerAction):
+    """Start an agent with tools on long work; its end wakes you. prompt is all that it is told. With repo it works on a
+    private checkout and its result becomes the branch looop/ID. verify is a shell command that fails now and passes
+    once the work is done. It cannot push or post."""
+
+    needs_sandbox = True
+
+    action: Literal["start_worker"] = "start_worker"
+    prompt: Body
+    repo: Name | None = None
+    verify: Body | None = None
+
+
+class TellWorker(WorkerAction):
+    """Send a message to a worker that is running or waiting."""
+
+    action: Literal["tell_worker"] = "tell_worker"
+    message: Line
+
+    @property
+    def subject(self) -> str:
+        return f'{self.id} "{self.message}"'
+
+
+class KillWorker(WorkerAction):
+    """Stop a worker. What it has made is kept."""
+
+    action: Literal["kill_worker"] = "kill_worker"
+    reason: Reason = None
+
+
+AnyAction = (
+    Noop
+    | SendNotification
+    | AskHuman
+    | WriteGoal
+    | ArchiveGoal
+    | WriteSchedule
+    | DropSchedule
+    | RunShell
+    | WriteSensor
+    | WritePlaybook
+    | StartWorker
+    | TellWorker
+    | KillWorker
+)
 Action = Annotated[AnyAction, Field(discriminator="action")]
 
 ACTIONS: dict[str, type[AnyAction]] = {kind.model_fields["action"].default: kind for kind in get_args(AnyAction)}

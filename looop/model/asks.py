@@ -20,13 +20,16 @@ class Ask:
     base: str | None = None
     """The digest of the file that the action replaces, as the decider saw it."""
     move: str = ""
+    worker: str | None = None
+    """The worker that asks, or whose `verify` this is."""
     id: str = field(default="", kw_only=True)
     state: AskState = "waiting"
     reply: str = ""
 
     @property
     def _content_id(self) -> str:
-        return digest(canonical([self.ts, self.move, self.kind, self.action.fingerprint, self.base]))[:ID_LENGTH]
+        content = [self.ts, self.move, self.kind, self.action.fingerprint, self.base, self.worker]
+        return digest(canonical(content))[:ID_LENGTH]
 
     def named(self) -> Self:
         """The id is a digest of what is asked, so the id that a person approves stands for those exact bytes."""

@@ -8,7 +8,7 @@ from typing import Literal
 
 from looop.model.actions import AskHuman, RunShell
 from looop.model.asks import Ask
-from looop.model.moves import ByRunner, Move
+from looop.model.moves import ByApproval, ByRunner, Move
 from looop.model.settings import Settings
 from looop.model.state import State
 from looop.model.text import printable
@@ -24,13 +24,16 @@ class Ruling:
     why: str = ""
 
 
-def gate(move: Move, settings: Settings, state: State, asks: Sequence[Ask]) -> Ruling:
+def gate(move: Move, settings: Settings, state: State, asks: Sequence[Ask], *, confined: bool) -> Ruling:
     action = move.action
     if settings.permission(action.action) == "deny":
         return Ruling("refuse", f"permissions.{action.action} is deny")
     if move.objection:
         return Ruling("refuse", move.objection)
+    unconfined = action.needs_sandbox and not confined and settings.permission(action.action, confined=False) == "ask"
     ruling = _for_decider(move, settings, state) if isinstance(move.origin, ByRunner) else Ruling("run")
+    if unconfined and ruling.kind != "refuse" and not isinstance(move.origin, ByApproval):
+        ruling = Ruling("park", "no sandbox works here, so the worker would not be confined by looop")
     if isinstance(action, AskHuman) and ruling.kind != "refuse":
         ruling = Ruling("run")  # Parking a question would only ask twice.
     if ruling.kind == "park" or isinstance(action, AskHuman):

@@ -28,12 +28,12 @@ def what_woke(state: State, world: World, ruled: Collection[str], now: float, *,
     """`ruled` are the signals that a rule matches: those are the rules' business, and wake no decider."""
     changes = {} if world.hash == state.hash else diff(state.seen, world.items)
     causes = {key for key in changes if key not in ruled}
-    causes |= {note.kind for note in state.notes if note.kind != "remark"}
+    causes |= {note.cause for note in state.notes if note.kind != "remark"}
     if force or (world.hash != state.hash and not changes):
         causes.add(PERSON)
     if state.follow_up and not state.follow_up.holds(now):
         causes.add(FOLLOW_UP)
-    results = [note.id for note in state.notes if note.kind == "result"]
+    results = [note.id for note in state.notes if note.kind not in ("remark", PERSON)]
     situation = digest(canonical([world.hash, results])) if results else world.hash
     return Wake(changes, tuple(sorted(causes)), situation, force)
 

@@ -46,6 +46,8 @@ class Allowance:
     usd: float
     if_lost_usd: float
     """What to book if the call's end is never seen."""
+    worker: str | None = None
+    """The worker whose supervisor holds it; otherwise the writer itself does."""
 
 
 @dataclass(frozen=True)

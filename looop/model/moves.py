@@ -41,6 +41,8 @@ class ByRule:
 @dataclass(frozen=True)
 class ByApproval:
     ask: str
+    verifies: str | None = None
+    """The worker whose `verify` this is."""
     by: Literal["approval"] = "approval"
 
 

@@ -1,5 +1,7 @@
 """Names of goals, sensors, rules and the like. A name becomes a file name, so it can never be a path."""
 
+import re
+
 from looop.model.text import clip, printable
 
 MAX_NAME_BYTES = 150
@@ -15,6 +17,13 @@ def check_name(name: str) -> str:
     else:
         return name
     raise ValueError(f"{clip(name, 40)!r} is not a usable name: {problem}")
+
+
+def check_branch_name(name: str) -> str:
+    """A name that also becomes part of a git branch's."""
+    if not re.fullmatch(r"\w[\w.-]{0,59}", check_name(name)) or name.endswith((".", ".lock")):
+        raise ValueError(f"{clip(name, 40)!r} is not a usable name: give up to 60 letters, digits, '-', '_' or '.'")
+    return name
 
 
 def is_litter(file_name: str) -> bool:

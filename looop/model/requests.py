@@ -34,7 +34,22 @@ class Probe:
     kind: Literal["probe"] = "probe"
 
 
-Request = Steer | Respond | Edit | Probe
+@dataclass(frozen=True)
+class Direct:
+    """A person's own start, message or kill of a worker."""
+
+    action: Action
+    runner: str | None = None
+    kind: Literal["direct"] = "direct"
+
+
+@dataclass(frozen=True)
+class Fleet:
+    kind: Literal["restart", "stop-all"]
+    worker: str = ""
+
+
+Request = Steer | Respond | Edit | Probe | Direct | Fleet
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The settings in `looop.json`, as one frozen object."""
 
 import ipaddress
+import re
 import shlex
 from typing import Annotated, Literal, Self, get_args
 from urllib.parse import urlsplit
@@ -8,8 +9,9 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, model_validator
 
 from looop.model.actions import ACTIONS, Permission, check_action_name
+from looop.model.hosts import check_entry
 from looop.model.schema import Body, Line, Name, Seconds, Strict, Usd, VariableName, did_you_mean
-from looop.model.waiting import MINUTE_S
+from looop.model.waiting import DAY_S, MINUTE_S
 
 NO_RUNNER = "none"
 DEFAULT_USD_PER_CALL = 0.05
@@ -17,6 +19,7 @@ DEFAULT_USD_PER_CALL = 0.05
 AgentKind = Literal["claude", "codex", "pi", "gemini", "opencode"]
 AGENT_KINDS: tuple[AgentKind, ...] = get_args(AgentKind)
 
+_URL = r"^[A-Za-z][A-Za-z0-9+]*://"
 _KEYS_OF_EVERY_RUNNER = {"kind", "model", "env", "usd_per_call"}
 _KEYS_OF_KIND = {"command": {"tick", "worker", "stream"}, "openai": {"base_url"}}
 
@@ -70,6 +73,46 @@ def _splits_into_words(entry: str) -> str:
     return entry
 
 
+def _absolute(path: str) -> str:
+    if not path.startswith(("/", "~")):
+        raise ValueError(f"{path!r} should be a full path, beginning with / or ~")
+    return path
+
+
+FullPath = Annotated[Line, AfterValidator(_absolute)]
+
+
+class Repo(Strict):
+    path: FullPath
+    verify: Body | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _or_just_its_path(cls, value: object) -> object:
+        return {"path": value} if isinstance(value, str) else value
+
+
+class Sandbox(Strict):
+    read: list[FullPath] = Field(default_factory=list)
+    write: list[FullPath] = Field(default_factory=list)
+    hosts: list[Annotated[str, AfterValidator(check_entry)]] = Field(default_factory=list)
+
+
+class Notify(Strict):
+    command: Body | None = None
+    urls: list[Annotated[str, Field(pattern=_URL)]] = Field(default_factory=list)
+    desktop: bool | None = None
+    """By default, only when there is neither a command nor a URL."""
+    ping: Annotated[str, Field(pattern=r"^https?://\S+$")] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _or_just_the_command_or_urls(cls, value: object) -> object:
+        if isinstance(value, str):
+            return {"urls": [value]} if re.match(_URL, value) else {"command": value}
+        return {"urls": value} if isinstance(value, list) else value
+
+
 class Settings(Strict):
     runner: str = NO_RUNNER
     worker_runner: str | None = None
@@ -84,8 +127,13 @@ class Settings(Strict):
     sensor_timeout: Seconds = 60
     shell_timeout: Seconds = 5 * MINUTE_S
     worker_timeout: Seconds = 60 * MINUTE_S
+    worker_stuck_after: Seconds = 15 * MINUTE_S
+    worker_retention: Seconds = 7 * DAY_S
     permissions: dict[Annotated[str, AfterValidator(check_action_name)], Permission] = Field(default_factory=dict)
     allow_commands: list[Annotated[Line, AfterValidator(_splits_into_words)]] = Field(default_factory=list)
+    repos: dict[Name, Repo] = Field(default_factory=dict)
+    sandbox: Sandbox = Field(default_factory=Sandbox)
+    notify: Notify = Field(default_factory=Notify)
 
     @model_validator(mode="after")
     def _names_known_runners(self) -> Self:
@@ -106,5 +154,14 @@ class Settings(Strict):
     def decider(self) -> Runner | None:
         return self.runner_named(self.runner)
 
-    def permission(self, action: str) -> Permission:
-        return self.permissions.get(action, ACTIONS[action].default_permission)
+    @property
+    def worker_runner_name(self) -> str:
+        return self.worker_runner or self.runner
+
+    def can_work(self, runner_name: str) -> bool:
+        runner = self.runner_named(runner_name)
+        return runner is not None and (runner.kind in AGENT_KINDS or runner.worker is not None)
+
+    def permission(self, action: str, *, confined: bool = True) -> Permission:
+        kind = ACTIONS[action]
+        return self.permissions.get(action, "ask" if kind.needs_sandbox and not confined else kind.default_permission)

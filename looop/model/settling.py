@@ -8,7 +8,7 @@ from looop.model.faults import Fault
 from looop.model.moves import ByApproval, ByRule, ByRunner, Move, Result
 from looop.model.state import PERSON, Note, RuleFailure, State
 from looop.model.waiting import Wait, one_more_failure
-from looop.model.world import hash_of, is_document, with_writes
+from looop.model.world import hash_of, is_document, is_schedule, with_writes
 
 MAX_IN_DOUBT = 20
 
@@ -17,7 +17,7 @@ def after_fault(state: State, runner: str, situation: str, fault: Fault, now: fl
     if fault.kind == "stopped":
         return state
     if fault.resets_at and fault.resets_at > now:
-        return replace(state, usage_limits=state.usage_limits | {runner: Wait(now, fault.resets_at)})
+        return state.limiting(runner, Wait(now, fault.resets_at))
     return replace(state, fault=fault, backoff=one_more_failure(state.backoff, situation, now))
 
 
@@ -52,7 +52,7 @@ def after_rule_failure(state: State, origin: ByRule, detail: str, now: float) ->
 def _after_decision(state: State, move: Move, headline: str, origin: ByRunner, now: float) -> State:
     decision = move.decision
     again_s = 0 if decision.more else decision.next_interval_s
-    causes = tuple(cause for cause in origin.causes if cause != PERSON and not is_document(cause))
+    causes = tuple(cause for cause in origin.causes if not _is_a_persons_wish(cause, state))
     noop = isinstance(move.action, Noop)
     # A noop that a person woke says nothing against the sensors that changed beside it.
     streak = spin.Streak(move.fingerprint, headline, () if noop and causes != origin.causes else causes, (now,))
@@ -68,6 +68,10 @@ def _after_decision(state: State, move: Move, headline: str, origin: ByRunner, n
         backoff=None,
         fault=None,
     )
+
+
+def _is_a_persons_wish(cause: str, state: State) -> bool:
+    return cause == PERSON or is_document(cause) or (is_schedule(cause) and cause not in state.authored)
 
 
 def _after_rule(state: State, move: Move, headline: str, origin: ByRule, now: float) -> State:
@@ -91,6 +95,7 @@ def _after_effect(state: State, move: Move, *, known: bool) -> State:
         state,
         seen=with_writes(state.seen, own),
         authored=with_writes(state.authored, move.writes),
+        timers={key: timer for key, timer in state.timers.items() if key not in move.writes},
         in_doubt=in_doubt,
     )
 

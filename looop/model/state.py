@@ -8,8 +8,9 @@ from looop.model.spin import Streak
 from looop.model.waiting import HOUR_S, Backoff, Wait
 
 MAX_REMARKS = 10
+MAX_RESULTS = 100
 
-PERSON, RESULT, FOLLOW_UP = "person", "result", "follow-up"
+PERSON, FOLLOW_UP = "person", "follow-up"
 
 
 @dataclass(frozen=True)
@@ -17,13 +18,24 @@ class Note:
     """Something for the next decision to see. It stays until a usable decision has seen it."""
 
     id: str
-    kind: Literal["person", "result", "remark"]
-    """A person's words and a result wake the decider; a remark waits for something else to."""
+    kind: Literal["person", "result", "worker", "schedule", "remark"]
+    """A remark waits for something else to wake the decider; every other kind wakes it."""
     title: str
     body: str = ""
     """Shown as material."""
     words: str = ""
     """A person's own words."""
+
+    @property
+    def cause(self) -> str:
+        return self.id if self.kind == "schedule" else self.kind
+
+
+@dataclass(frozen=True)
+class Timer:
+    setting: str
+    armed: float
+    due: float
 
 
 @dataclass(frozen=True)
@@ -52,6 +64,7 @@ class State:
 
     notes: tuple[Note, ...] = ()
     follow_up: Wait | None = None
+    timers: dict[str, Timer] = field(default_factory=dict)
     calls: tuple[float, ...] = ()
     usage_limits: dict[str, Wait] = field(default_factory=dict)
     streaks: dict[str, Streak] = field(default_factory=dict)
@@ -75,13 +88,15 @@ class State:
         return replace(edited if self.policy_hash else self, policy_hash=policy_hash)
 
     def noting(self, note: Note) -> Self:
-        notes = (*self.notes, note)
-        old_remarks = [each for each in notes if each.kind == "remark"][:-MAX_REMARKS]
-        return replace(
-            self,
-            notes=tuple(each for each in notes if each not in old_remarks),
-            fresh_attempt=self.fresh_attempt or note.kind == PERSON,
-        )
+        """A note replaces an earlier one of its id. Unread ones are bounded, but a person's are all kept."""
+        notes = (*(each for each in self.notes if each.id != note.id), note)
+        old = [each for each in notes if each.kind == "remark"][:-MAX_REMARKS]
+        old += [each for each in notes if each.kind not in ("remark", PERSON)][:-MAX_RESULTS]
+        kept = tuple(each for each in notes if each not in old)
+        return replace(self, notes=kept, fresh_attempt=self.fresh_attempt or note.kind == PERSON)
+
+    def limiting(self, runner: str, wait: Wait) -> Self:
+        return replace(self, usage_limits=self.usage_limits | {runner: wait})
 
     def calls_within_hour(self, now: float) -> tuple[float, ...]:
         return tuple(ts for ts in self.calls if 0 <= now - ts < HOUR_S)

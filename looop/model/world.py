@@ -30,6 +30,14 @@ def script_key(sensor: str) -> str:
     return f"sensors/{sensor}"
 
 
+def schedule_key(name: str) -> str:
+    return f"schedules/{name}.json"
+
+
+def is_schedule(key: str) -> bool:
+    return key.startswith("schedules/")
+
+
 def is_document(key: str) -> bool:
     return key == PLAYBOOK or key.startswith("goals/")
 
@@ -81,7 +89,7 @@ class World:
     documents: Mapping[str, Document]
     readings: Mapping[str, Reading]
     wiring: Mapping[str, str] = field(default_factory=dict)
-    """Digests of the settings, rules and sensor scripts: policy that is no part of the hash."""
+    """Digests of the settings, rules, schedules and sensor scripts: policy that is no part of the hash."""
 
     @cached_property
     def items(self) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """The checks of `looop doctor`. Each tries the real thing, and each failure comes with its fix."""
 
 import concurrent.futures
+import importlib.util
 import os
 import shlex
 import shutil
@@ -11,17 +12,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from looop.host import files
+from looop.alerts.targets import targets
+from looop.host import bubblewrap, files
+from looop.host.git import Git
 from looop.model.errors import BadInput, LooopError, cause_of
 from looop.model.requests import Probe
 from looop.model.rules import Matches
-from looop.model.settings import AGENT_KINDS, Runner, Settings
+from looop.model.settings import AGENT_KINDS, NO_RUNNER, Runner, Settings
 from looop.model.text import plural, usd
 from looop.model.world import PLAYBOOK, World
 from looop.runners.environment import find_program, search_path
 from looop.sensing.documents import Documents
+from looop.sensing.schedules import Schedules
 from looop.sensing.sensors import Sensors
-from looop.store import asks, seed
+from looop.store import asks, outbox, seed
 from looop.store.health import Health
 from looop.store.holder import Holder
 from looop.store.ledger import Ledger
@@ -30,6 +34,7 @@ from looop.store.rules import watch_rules
 from looop.store.settings import read_settings
 from looop.tick.report import problems_of_rules, problems_of_sensors
 from looop.tick.requests import submit
+from looop.workers.starting import grants
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,8 @@ def check_up(profile: Profile, *, live: bool) -> Iterator[Finding]:
         "lock": _lock,
         "policy": _policy,
         "sensors": _sensors_and_rules,
+        "workers": _workers,
+        "alerts": _alerts,
         "ledger": _ledger,
         "state": _state,
     }
@@ -180,7 +187,9 @@ def _policy(profile: Profile, _settings: Settings) -> Iterator[Finding]:
             yield Finding("policy", "fail", document.problem, "mend or remove the file")
         elif not document.whole:
             yield Finding("policy", "note", f"{key} is so long that the decider sees only its start")
-    if not documents.problems:
+    problems = [file.problem for file in Schedules(profile).refresh().values() if file.problem]
+    yield from (Finding("policy", "fail", problem, "mend or remove the file") for problem in problems)
+    if not (documents.problems or problems):
         goals = plural(len(found.keys() - {PLAYBOOK}), "goal")
         yield Finding("policy", "ok", f"{'a' if PLAYBOOK in found else 'no'} PLAYBOOK and {goals}")
 
@@ -200,6 +209,35 @@ def _sensors_and_rules(profile: Profile, settings: Settings) -> Iterator[Finding
         Finding("rules", "fail", t.message, t.fix) for t in problems_of_rules(sensors.scripts, Matches.of(rules, world))
     ]
     yield from failed or [Finding("rules", "ok", plural(len(rules), "rule"))]
+
+
+def _workers(profile: Profile, settings: Settings) -> Iterator[Finding]:
+    if why_not := bubblewrap.why_not(profile.environ.get("PATH", os.defpath)):
+        yield Finding("sandbox", "note", f"none, so each worker's start needs approval: {why_not}")
+    else:
+        yield Finding("sandbox", "ok", "bubblewrap works")
+    grants(profile, settings)
+    runner = settings.runner_named(settings.worker_runner or NO_RUNNER)
+    if runner and runner.kind in AGENT_KINDS and (missing := _missing_program(profile, runner)):
+        yield Finding("workers", "fail", missing, "install it, or name another worker_runner")
+    for name, repo in settings.repos.items():
+        if Git(profile.expand(repo.path).resolve(), profile.environ).succeeds("rev-parse", "--verify", "HEAD^{commit}"):
+            yield Finding("repo", "ok", f"{name}: {repo.path}" + ("" if repo.verify else " (it has no verify)"))
+        else:
+            message = f"{name}: {repo.path} is not the top of a git repository with a commit"
+            yield Finding("repo", "fail", message, f"mend repos.{name}, or install git")
+
+
+def _alerts(profile: Profile, settings: Settings) -> Iterator[Finding]:
+    found = targets(profile, settings.notify)
+    if settings.notify.urls and not importlib.util.find_spec("apprise"):
+        yield Finding("alerts", "fail", "notify has URLs, but apprise is not installed", "install looop's notify extra")
+    elif error := outbox.delivery_error(profile):
+        yield Finding("alerts", "fail", f"they cannot be delivered: {error}", "mend notify; they are tried again")
+    elif found:
+        yield Finding("alerts", "ok", f"by {', '.join(target.kind for target in found)}")
+    else:
+        yield Finding("alerts", "note", "they go nowhere, and show only in `looop status`; set notify to get them")
 
 
 def _ledger(profile: Profile, _settings: Settings) -> Iterator[Finding]:

@@ -1,7 +1,6 @@
 """Starting the pulse in the background, and stopping it."""
 
 import signal
-import sys
 import time
 from contextlib import suppress
 
@@ -19,7 +18,7 @@ STOP_WITHIN_S = 10
 def start(profile: Profile) -> int:
     """Returns the pulse's pid once it is up."""
     files.make_folder(profile.pulse_log.parent)
-    argv = [sys.executable, "-P", "-m", "looop", "pulse", "--quiet"]
+    argv = process.python("looop", "pulse", "--quiet")
     child = process.detach(argv, profile.user_env, profile.pulse_log)
     deadline = time.monotonic() + START_WITHIN_S
     while time.monotonic() < deadline:

@@ -10,9 +10,10 @@ from looop.model.errors import cause_of
 from looop.model.waiting import Wait
 from looop.pulse.pacing import Echoes, next_wake
 from looop.pulse.watcher import Watcher
-from looop.store import requests
+from looop.store import fleet, requests
 from looop.store.lock import Lost
 from looop.store.vitals import BEAT_S
+from looop.store.worker_folder import WorkerFolder
 from looop.tick.session import Session
 from looop.tick.tick import tick
 
@@ -87,7 +88,15 @@ class Pulse:
     def _has_news(self) -> bool:
         """After an error, news may be what the tick keeps failing on, so it waits for the retry."""
         session = self._session
-        return not self._errors and (session.sensors.has_news() or bool(requests.pending(session.profile)))
+        if self._errors:
+            return False
+        return bool(session.sensors.has_news() or requests.pending(session.profile) or self._workers_have_news())
+
+    def _workers_have_news(self) -> bool:
+        profile, alerted = self._session.profile, self._session.state.alerted
+        stuck = {f"stuck:{each.worker.id}" for each in fleet.stuck(profile)}
+        gone = (not WorkerFolder.of(profile, worker_id).is_supervised() for worker_id in fleet.running_ids(profile))
+        return any(gone) or stuck != {key for key in alerted if key.startswith("stuck:")}
 
     def _respond_to_stirring(self) -> float:
         """Makes stirred sensors due, or says how long they still have to wait."""

@@ -33,7 +33,8 @@ _REPORTS_CLOSES = sys.platform == "linux"
 class Watcher(events.FileSystemEventHandler):
     def __init__(self, profile: Profile, ring: Callable[[], None]) -> None:
         self._profile, self._ring = profile, ring
-        self._policy = {profile.playbook, profile.rules, profile.goals, profile.sensors, profile.settings.resolve()}
+        self._policy = {profile.playbook, profile.rules, profile.goals, profile.sensors, profile.schedules}
+        self._policy.add(profile.settings.resolve())
         self._watched_by: dict[Path, list[str]] = {}
         self._watches: dict[tuple[Path, bool, int], ObservedWatch | None] = {}
         self._guard = threading.Lock()
@@ -52,7 +53,9 @@ class Watcher(events.FileSystemEventHandler):
                 watched_by.setdefault(path, []).append(name)
         self._watched_by = watched_by
         profile = self._profile
-        folders = [(f, False) for f in (profile.root, profile.goals, profile.sensors, profile.requests)]
+        folders = [
+            (f, False) for f in (profile.root, profile.goals, profile.sensors, profile.schedules, profile.requests)
+        ]
         folders.append((profile.settings.resolve().parent, False))
         folders += [(path, True) if path.is_dir() else (path.parent, False) for path in watched_by]
         wanted = {(folder, deep, inode) for folder, deep in folders if (inode := _inode(folder))}

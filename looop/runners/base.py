@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from looop.model.settings import Runner
 
 Event = dict[str, Any]
+Usage = tuple[str | None, Tokens]
+"""A model, and the tokens that it used."""
 
 WORKING_FOLDER = "empty"
 
@@ -51,9 +53,17 @@ class Launch:
 
 
 @dataclass(frozen=True)
+class Workplace:
+    confined: bool
+    """Whether looop's sandbox is around it. If not, the CLI's own is switched on, where it has one."""
+    writable: list[str]
+    """Folders that it must be able to write besides its working folder."""
+
+
+@dataclass(frozen=True)
 class Invocation:
     argv: list[str]
-    stdin: str
+    stdin: str = ""
     env: dict[str, str] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)
 
@@ -85,10 +95,14 @@ class Stream:
 
         self.reported_usd: float | None = None
         self.price_is_a_guess = False
-        self.unpriced: dict[str, tuple[str | None, Tokens]] = {}
+        self.unpriced: dict[str, Usage] = {}
         """Usage that the runner has put no price on, with its model, for each response or total."""
         self.unmetered = 0
         """Responses that were seen, but whose usage was not."""
+        self.transcribed: dict[str, Usage] = {}
+        """Usage read from the CLI's own transcript, for one whose stream has it only at the end, or never."""
+        self.say: Callable[[str], None] = lambda _line: None
+        """Takes what the agent says and does, as a person would read it."""
 
     def feed(self, line: bytes) -> None:
         """Lines that are not events of the expected shape are passed over; a missing result shows at the end."""
@@ -97,6 +111,19 @@ class Stream:
 
     def on_event(self, event: Event) -> None:
         """Takes one event of this kind's format."""
+
+    def say_tool(self, name: str, given: object) -> None:
+        if isinstance(given, dict):
+            given = next((given[key] for key in ("command", "file_path", "filePath", "path") if key in given), given)
+        self.say(f"$ {given}" if name.lower() in ("bash", "run_shell_command") else f"> {name} {given}")
+
+    def say_result(self, output: object) -> None:
+        if isinstance(output, list):
+            output = "\n".join(block.get("text", "") for block in output)
+        lines = str(output or "").splitlines()
+        shown = lines if len(lines) <= 9 else [*lines[:3], f"… {len(lines) - 8} lines …", *lines[-5:]]
+        for line in shown:
+            self.say(f"    {line[:200]}")
 
     def add_response(self, usd: object, model: str | None, tokens: Tokens) -> None:
         """Counts one finished response. A price of zero beside real tokens means that the runner has no price."""
@@ -107,9 +134,38 @@ class Stream:
 
 
 @dataclass(frozen=True)
+class Home:
+    """Where a CLI keeps its login and conversations. A confined worker gets a folder of its own in that place."""
+
+    folder: str
+    """Below the user's home."""
+    login: str
+    variable: str | None = None
+    """Names another place for `folder`."""
+    settings: dict[str, tuple[str, ...] | None] = field(default_factory=dict)
+    """The user's JSON files that a worker gets a copy of, relative to `folder`, with the keys to copy; None for all."""
+
+
+@dataclass(frozen=True)
+class Transcript:
+    pattern: Callable[[str], str]
+    """The glob, below the CLI's home, for a session's files; for all of them if the session is empty."""
+    usage: Callable[[Event], tuple[str, Usage] | None]
+    """The id and usage of the response that an entry records, if it records one."""
+
+
+@dataclass(frozen=True)
 class Kind:
     stream: type[Stream]
     ask: Callable[[Launch, Question], Invocation]
+    work: Callable[[Launch, Workplace], Invocation] | None = None
+    resume: Callable[[str], list[str]] | None = None
+    """The arguments that go on with a conversation."""
+    escape: Callable[[str], str] = str
+    """Makes a prompt mere text."""
+    home: Home | None = None
+    transcript: Transcript | None = None
+    providers: tuple[str, ...] = ()
     variables: tuple[str, ...] = ()
     """Variables that only say where the CLI keeps its login, and so are passed on unasked."""
     stop_signal: signal.Signals = signal.SIGTERM

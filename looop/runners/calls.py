@@ -89,7 +89,7 @@ def _prepare(profile: Profile, launch: Launch, asked: Call, timeout_s: float) ->
         cwd,
         invocation.env | runner_env(profile, runner, asked.question.role),
         timeout_s,
-        invocation.stdin,
+        kind.escape(invocation.stdin),
         keep_bytes=KEPT_OUTPUT_BYTES,
         max_stdout_bytes=MAX_OUTPUT_BYTES,
         max_stderr_bytes=MAX_OUTPUT_BYTES,

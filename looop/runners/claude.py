@@ -7,7 +7,20 @@ from dataclasses import replace
 
 from looop.model.faults import FaultKind
 from looop.model.money import Tokens
-from looop.runners.base import Error, Event, Invocation, Kind, Launch, Question, Stream, amount, tokens_in
+from looop.runners.base import (
+    Error,
+    Event,
+    Home,
+    Invocation,
+    Kind,
+    Launch,
+    Question,
+    Stream,
+    Workplace,
+    amount,
+    each,
+    tokens_in,
+)
 
 MODEL = "opus"
 CHARS_PER_TOKEN = 2
@@ -19,19 +32,39 @@ _ENDINGS: dict[str, FaultKind] = {
     "error_max_structured_output_retries": "bad_answer",
     "error_max_turns": "bad_answer",
 }
+_OWN_SANDBOX = {"sandbox": {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}}
+# Without this, `@path` in a prompt uploads that file.
+_NO_ATTACHMENTS = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}
+
+
+def _command(launch: Launch, *args: str) -> list[str]:
+    cap = ["--max-budget-usd", f"{launch.allowance_usd:.8f}"] if 0 < launch.allowance_usd < math.inf else []
+    return launch.command(
+        *("-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages"),
+        *("--safe-mode", "--strict-mcp-config", "--disable-slash-commands", *launch.model("--model", MODEL), *cap),
+        *args,
+    )
 
 
 def ask(launch: Launch, question: Question) -> Invocation:
-    cap = ["--max-budget-usd", f"{launch.allowance_usd:.8f}"] if 0 < launch.allowance_usd < math.inf else []
-    argv = launch.command(
-        *("-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages"),
-        *("--safe-mode", "--strict-mcp-config", "--disable-slash-commands", "--no-session-persistence"),
-        *("--tools", "", "--effort", "low", *launch.model("--model", MODEL), *cap),
-        *("--system-prompt", question.system, "--json-schema", json.dumps(question.schema, separators=(",", ":"))),
+    argv = _command(
+        launch,
+        *("--no-session-persistence", "--tools", "", "--effort", "low", "--system-prompt", question.system),
+        *("--json-schema", json.dumps(question.schema, separators=(",", ":"))),
     )
-    # Without the first switch, `@path` in a reading uploads that file. Without the second, a dead login is
-    # retried for minutes.
-    return Invocation(argv, question.prompt, {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "CLAUDE_CODE_MAX_RETRIES": "2"})
+    # By default a dead login is retried for minutes.
+    return Invocation(argv, question.prompt, _NO_ATTACHMENTS | {"CLAUDE_CODE_MAX_RETRIES": "2"})
+
+
+def work(launch: Launch, place: Workplace) -> Invocation:
+    argv = _command(
+        launch,
+        *("--tools", "Bash,Read,Edit,Write", "--allowedTools", "Bash", *each("--add-dir", *place.writable)),
+        *("--permission-mode", "acceptEdits", "--permission-prompts", "none"),
+        *(() if place.confined else ("--settings", json.dumps(_OWN_SANDBOX))),
+    )
+    quiet = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_AUTOUPDATER": "1"}
+    return Invocation(argv, env=_NO_ATTACHMENTS | quiet)
 
 
 class ClaudeStream(Stream):
@@ -56,6 +89,9 @@ class ClaudeStream(Stream):
                 self._count(event.get("api_message_id", self._responding), delta)
             case {"type": "assistant", "message": message} if not event.get("is_api_error_message"):
                 self._on_message(message)
+            case {"type": "user", "message": {"content": [*blocks]}}:
+                for block in blocks:
+                    self.say_result(block.get("content"))
             case {"type": "result"}:
                 self._on_result(event)
 
@@ -75,6 +111,10 @@ class ClaudeStream(Stream):
             # The native cap drops a decision that was paid for, so it is taken from here too.
             if block.get("name") == "StructuredOutput":
                 self.answer = json.dumps(block["input"], ensure_ascii=False)
+            elif block["type"] == "tool_use":
+                self.say_tool(block["name"], block["input"])
+            elif block["type"] == "text":
+                self.say(block["text"])
 
     def _on_result(self, result: Event) -> None:
         self.finished, self.unmetered = True, 0
@@ -102,5 +142,13 @@ class ClaudeStream(Stream):
             self.price_is_a_guess |= usage.get("costBasis") == "unknown"
 
 
-# On SIGINT it reports its cost before it exits; on SIGTERM it does not.
-KIND = Kind(ClaudeStream, ask, variables=("CLAUDE_CONFIG_DIR",), stop_signal=signal.SIGINT)
+KIND = Kind(
+    ClaudeStream,
+    ask,
+    work,
+    resume=lambda session: ["--resume", session],
+    home=Home(".claude", ".credentials.json", "CLAUDE_CONFIG_DIR"),
+    providers=("anthropic",),
+    variables=("CLAUDE_CONFIG_DIR",),
+    stop_signal=signal.SIGINT,  # It then reports its cost before it exits; on SIGTERM it does not.
+)

@@ -3,11 +3,24 @@
 import json
 
 from looop.model.money import Tokens
-from looop.runners.base import Error, Event, Invocation, Kind, Launch, Question, Stream, each, tokens_in
+from looop.runners.base import (
+    Error,
+    Event,
+    Home,
+    Invocation,
+    Kind,
+    Launch,
+    Question,
+    Stream,
+    Transcript,
+    Usage,
+    Workplace,
+    each,
+    tokens_in,
+)
 
-_TOOLS = ("shell_tool", "view_image", "goals", "apps", "plugins", "hooks", "sleep_tool", "image_generation")
+_TOOLS = ("shell_tool", "view_image", "goals", "sleep_tool", "image_generation")
 _LEAN = (
-    'web_search="disabled"',
     "agents.enabled=false",
     "project_doc_max_bytes=0",
     "skills.include_instructions=false",
@@ -17,17 +30,42 @@ _LEAN = (
 )
 
 
+def _command(launch: Launch, *args: str) -> list[str]:
+    return launch.command(
+        *("exec", "--json", "--skip-git-repo-check", "--ignore-user-config", "--ignore-rules", *launch.model("-m")),
+        *each("--disable", "apps", "plugins", "hooks", "unbounded_connection_retries"),
+        *each("-c", 'approval_policy="never"', 'web_search="disabled"', "analytics.enabled=false"),
+        *args,
+    )
+
+
 def ask(launch: Launch, question: Question) -> Invocation:
     """No switch removes `apply_patch`; the read-only sandbox refuses it."""
-    argv = launch.command(
-        *("exec", "--json", "--skip-git-repo-check", "--ignore-user-config", "--ignore-rules", "--ephemeral"),
-        *("-s", "read-only", *launch.model("-m"), "--output-schema", str(launch.folder / "schema.json")),
-        *each("--disable", *_TOOLS, "unbounded_connection_retries"),
-        *each("-c", 'approval_policy="never"', *_LEAN),
-        *("-c", f"model_instructions_file={json.dumps(str(launch.folder / 'system.txt'), ensure_ascii=False)}"),
+    argv = _command(
+        launch,
+        *("--ephemeral", "-s", "read-only", "--output-schema", str(launch.folder / "schema.json")),
+        *each("--disable", *_TOOLS),
+        *each(
+            "-c", *_LEAN, f"model_instructions_file={json.dumps(str(launch.folder / 'system.txt'), ensure_ascii=False)}"
+        ),
     )
     files = {"schema.json": json.dumps(question.schema), "system.txt": question.system}
     return Invocation(argv, question.prompt, files=files)
+
+
+def work(launch: Launch, place: Workplace) -> Invocation:
+    """Inside looop's sandbox its own is off: that would refuse `git commit` and the granted hosts."""
+    if place.confined:
+        return Invocation(_command(launch, "-s", "danger-full-access"))
+    own = ("-s", "workspace-write", "-c", "sandbox_workspace_write.exclude_slash_tmp=true")
+    return Invocation(_command(launch, *own, *each("--add-dir", *place.writable)))
+
+
+def _transcribed(entry: Event) -> tuple[str, Usage] | None:
+    if entry["type"] != "token_usage_record":
+        return None
+    record = entry["payload"]
+    return record["response_id"], (record.get("model"), tokens_of(record["usage"]))
 
 
 def tokens_of(usage: Event) -> Tokens:
@@ -44,8 +82,12 @@ class CodexStream(Stream):
             case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
                 self.answer, self.error = text, None
                 self.unmetered += 1
-            case {"type": "item.started"}:
+                self.say(text)
+            case {"type": "item.started", "item": item}:
                 self.unmetered += 1
+                self.say_tool("bash" if "command" in item else item["type"], item.get("changes", item))
+            case {"type": "item.completed", "item": {"aggregated_output": output}}:
+                self.say_result(output)
             case {"type": "error", "message": str(message)}:
                 self.error = Error(message)  # Only a warning if the turn still completes.
             case {"type": "turn.failed", "error": {"message": str(message)}}:
@@ -58,4 +100,13 @@ class CodexStream(Stream):
                     self.unpriced, self.unmetered = {"turn": (self.model, tokens - self.earlier)}, 0
 
 
-KIND = Kind(CodexStream, ask, variables=("CODEX_HOME",))
+KIND = Kind(
+    CodexStream,
+    ask,
+    work,
+    resume=lambda session: ["resume", session, "-"],
+    home=Home(".codex", "auth.json", "CODEX_HOME"),
+    transcript=Transcript(lambda session: f"sessions/*/*/*/rollout-*{session}.jsonl", _transcribed),
+    providers=("openai",),
+    variables=("CODEX_HOME",),
+)

@@ -3,13 +3,17 @@
 import json
 from contextlib import suppress
 
-from looop.runners.base import Invocation, Kind, Launch, Question, Stream, amount
+from looop.runners.base import Invocation, Kind, Launch, Question, Stream, Workplace, amount
 
 MAX_ANSWER_CHARS = 300 * 1024
 
 
 def ask(launch: Launch, question: Question) -> Invocation:
     return Invocation(["/bin/sh", "-c", str(launch.runner.tick)], question.text)
+
+
+def work(launch: Launch, _place: Workplace) -> Invocation:
+    return Invocation(["/bin/sh", "-c", str(launch.runner.worker)])
 
 
 class CommandStream(Stream):
@@ -20,8 +24,9 @@ class CommandStream(Stream):
             event = json.loads(line) if b'"cost_usd"' in line else None
             if isinstance(event, dict) and "cost_usd" in event and "action" not in event:
                 return self._on_cost(event["cost_usd"])
+        self.say(text := line.decode(errors="replace"))
         if len(answer := self.answer or "") < MAX_ANSWER_CHARS:
-            self.answer = f"{answer}{line.decode(errors='replace')}\n"
+            self.answer = f"{answer}{text}\n"
         return None
 
     def _on_cost(self, usd: object) -> None:
@@ -31,4 +36,4 @@ class CommandStream(Stream):
             self.unmetered += 1
 
 
-KIND = Kind(CommandStream, ask)
+KIND = Kind(CommandStream, ask, work)

@@ -1,13 +1,30 @@
 """Google's Gemini CLI."""
 
 import json
+import sys
 
 from looop.model.money import Tokens
-from looop.runners.base import WORKING_FOLDER, Error, Event, Invocation, Kind, Launch, Question, Stream, tokens_in
+from looop.runners.base import (
+    WORKING_FOLDER,
+    Error,
+    Event,
+    Home,
+    Invocation,
+    Kind,
+    Launch,
+    Question,
+    Stream,
+    Transcript,
+    Usage,
+    Workplace,
+    each,
+    tokens_in,
+)
 
 MODEL = "pro"
 
 _DENY_ALL = '[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 999\n'
+_ALLOW_SHELL = '[[rule]]\ntoolName = "run_shell_command"\ndecision = "allow"\npriority = 500\nallowRedirection = true\n'
 _SETTINGS = {
     "advanced": {"ignoreLocalEnv": True},
     "context": {"fileName": "looop-reads-no-context-file", "includeDirectoryTree": False},
@@ -17,16 +34,39 @@ _SETTINGS = {
 }
 
 
-def ask(launch: Launch, question: Question) -> Invocation:
-    argv = launch.command(
+def _command(launch: Launch, *args: str) -> list[str]:
+    return launch.command(
         *("-o", "stream-json", "--skip-trust", *launch.model("-m", MODEL), "-e", "none"),
-        *("--allowed-mcp-server-names", "none", "--policy", str(launch.folder / "deny.toml")),
+        *("--allowed-mcp-server-names", "none", "--policy", str(launch.folder / "policy.toml"), *args),
     )
+
+
+def ask(launch: Launch, question: Question) -> Invocation:
     # Settings in the working folder override the user's. System settings would too, but only if root owns them.
     env = {"GEMINI_SYSTEM_MD": str(launch.folder / "system.txt"), "GEMINI_CLI_TRUST_WORKSPACE": "true"}
     settings = {f"{WORKING_FOLDER}/.gemini/settings.json": json.dumps(_SETTINGS)}
-    files = {"system.txt": question.system, "deny.toml": _DENY_ALL, **settings}
-    return Invocation(argv, without_attachments(question.prompt), env, files)
+    files = {"system.txt": question.system, "policy.toml": _DENY_ALL, **settings}
+    return Invocation(_command(launch), question.prompt, env, files)
+
+
+def work(launch: Launch, place: Workplace) -> Invocation:
+    own_sandbox = ["-s"] if not place.confined and sys.platform == "darwin" else []
+    argv = _command(
+        launch, "--approval-mode", "auto_edit", *each("--include-directories", *place.writable), *own_sandbox
+    )
+    return Invocation(argv, files={"policy.toml": _ALLOW_SHELL})
+
+
+def _transcribed(entry: Event) -> tuple[str, Usage] | None:
+    if not entry.get("tokens"):
+        return None
+    return entry["id"], (entry.get("model"), _tokens(entry["tokens"], "input", "total"))
+
+
+def _tokens(usage: Event, input_key: str, total_key: str) -> Tokens:
+    """Its input includes cached tokens, and its output leaves out thinking: that is only in the total."""
+    counted = tokens_in(usage, input_key, total_key, "cached")
+    return counted - Tokens(input=counted.cache_read, output=counted.input)
 
 
 def without_attachments(prompt: str) -> str:
@@ -46,8 +86,12 @@ class GeminiStream(Stream):
                 self.answer = f"{self.answer or ''}{text}"
             case {"type": "tool_use"}:
                 self._on_response()
+                self.say(self.answer or "")
+                self.answer = None
+                self.say_tool(event["tool_name"], event["parameters"])
             case {"type": "tool_result"}:
                 self._responding = False
+                self.say_result(event.get("output"))
             case {"type": "result"}:
                 self._on_result(event)
 
@@ -58,15 +102,24 @@ class GeminiStream(Stream):
 
     def _on_result(self, result: Event) -> None:
         self.finished = True
+        self.say(self.answer or "")
         if result.get("status") != "success":
             error = result.get("error", {})
             out_of_turns = error.get("type") == "FatalTurnLimitedError"
             self.error = Error(str(error.get("message", "failed")), kind="bad_answer" if out_of_turns else None)
         for model, usage in result["stats"]["models"].items():
-            # `output_tokens` leaves out thinking, so output is what the total has beyond the input.
-            tokens = tokens_in(usage, "input", "total_tokens", "cached")
-            if tokens := tokens - Tokens(output=tokens.input + tokens.cache_read):
+            if tokens := _tokens(usage, "input_tokens", "total_tokens"):
                 self.unpriced[model], self.unmetered = (model, tokens), 0
 
 
-KIND = Kind(GeminiStream, ask, variables=("GEMINI_CLI_HOME", "GOOGLE_CLOUD_PROJECT"))
+KIND = Kind(
+    GeminiStream,
+    ask,
+    work,
+    resume=lambda session: ["--resume", session],
+    escape=without_attachments,
+    home=Home(".gemini", "oauth_creds.json", settings={"settings.json": ("security", "privacy")}),
+    transcript=Transcript(lambda session: f"tmp/*/chats/session-*{session[:8]}.jsonl", _transcribed),
+    providers=("google",),
+    variables=("GOOGLE_CLOUD_PROJECT",),
+)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from looop.model.faults import Fault
 from looop.model.money import PRECISION, Cost, Tokens
-from looop.runners.base import Stream
+from looop.runners.base import Stream, Usage
 from looop.runners.prices import price_usd
 
 BYTES_PER_TOKEN = 4
@@ -29,7 +29,7 @@ class Meter:
     def in_the_end(self, fault: Fault | None) -> Cost:
         """A run that showed no sign of spend is charged one response, unless the provider turned it away."""
         stream = self.stream
-        silent = stream.reported_usd is None and not any(tokens for _, tokens in stream.unpriced.values())
+        silent = stream.reported_usd is None and not self._usage()
         turned_away = fault is not None and (
             fault.kind in ("login", "usage_limit") if stream.error is None else not _CUT_SHORT.search(fault.detail)
         )
@@ -42,10 +42,15 @@ class Meter:
         seen_usd = self.so_far().usd
         return seen_usd if seen_usd and self.prompt_bytes is None else max(seen_usd, self._response_usd(None))
 
+    def _usage(self) -> list[Usage]:
+        """The transcript and the stream tell of the same responses, so only the one that tells of more counts."""
+        accounts = (self.stream.transcribed.values(), self.stream.unpriced.values())
+        fuller = max(accounts, key=lambda account: sum(sum(tokens.counts) for _, tokens in account))
+        return [usage for usage in fuller if usage[1]]
+
     def _cost(self, unmetered: int) -> Cost:
-        priced = (price_usd(model, tokens) for model, tokens in self.stream.unpriced.values() if tokens)
-        estimate = sum(priced) if self.flat_usd else 0.0
-        if unmetered:
+        estimate = sum(price_usd(model, tokens) for model, tokens in self._usage()) if self.flat_usd else 0.0
+        if unmetered and not self.stream.transcribed:
             estimate += unmetered * self._response_usd(self.stream.model)
         total = round((self.stream.reported_usd or 0) + estimate, PRECISION)
         return Cost(total, estimated=estimate > 0 or self.stream.price_is_a_guess)

@@ -1,8 +1,8 @@
 """Any chat-completions endpoint. The request is made by a child process, so it is stopped like any other runner."""
 
 import json
-import sys
 
+from looop.host import process
 from looop.model.money import Tokens
 from looop.runners.base import CUT_OFF, Error, Event, Invocation, Kind, Launch, Question, Stream, amount, tokens_in
 
@@ -27,7 +27,7 @@ def ask(launch: Launch, question: Question) -> Invocation:
         "use_proxy": not runner.on_loopback,
         "body": body,
     }
-    return Invocation([sys.executable, "-P", "-m", "looop.runners.post"], json.dumps(request))
+    return Invocation(process.python("looop.runners.post"), json.dumps(request))
 
 
 class OpenAIStream(Stream):

@@ -3,23 +3,45 @@
 import json
 
 from looop.model.money import Tokens
-from looop.runners.base import CUT_OFF, Error, Event, Invocation, Kind, Launch, Question, Stream, amount, tokens_in
+from looop.runners.base import (
+    CUT_OFF,
+    Error,
+    Event,
+    Home,
+    Invocation,
+    Kind,
+    Launch,
+    Question,
+    Stream,
+    Workplace,
+    amount,
+    tokens_in,
+)
 
 _AGENT = "looop-decide"
+_HOME = Home(".local/share/opencode", "auth.json", settings={"~/.config/opencode/opencode.json": ("provider", "model")})
+
+
+def _invocation(launch: Launch, config: Event, *args: str, prompt: str = "") -> Invocation:
+    """Without `--title` it makes one more call, whose cost is not in the stream."""
+    argv = launch.command("run", "--format", "json", "--pure", "--title", "looop", *launch.model("-m"), *args)
+    env = {f"OPENCODE_DISABLE_{what}": "1" for what in ("PROJECT_CONFIG", "CLAUDE_CODE", "AUTOUPDATE")}
+    config = config | {"share": "disabled", "snapshot": False}
+    return Invocation(argv, prompt, env | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)})
 
 
 def ask(launch: Launch, question: Question) -> Invocation:
-    """Without `--title` it makes one more call, whose cost is not in the stream."""
-    argv = launch.command(
-        "run", "--format", "json", "--pure", "--title", "looop", *launch.model("-m"), "--agent", _AGENT
-    )
     agent = {"mode": "primary", "prompt": question.system, "permission": {"*": "deny"}}
-    env = {
-        "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
-        "OPENCODE_DISABLE_CLAUDE_CODE": "1",
-        "OPENCODE_CONFIG_CONTENT": json.dumps({"agent": {_AGENT: agent}, "share": "disabled", "snapshot": False}),
-    }
-    return Invocation(argv, question.prompt, env)
+    return _invocation(launch, {"agent": {_AGENT: agent}}, "--agent", _AGENT, prompt=question.prompt)
+
+
+def work(launch: Launch, place: Workplace) -> Invocation:
+    """Subagents are off, as their cost is not in the stream."""
+    outside = "allow" if place.confined else {f"{folder}/*": "allow" for folder in place.writable}
+    invocation = _invocation(launch, {"permission": {"external_directory": outside, "task": "deny"}})
+    if place.confined:
+        invocation.env.update(OPENCODE_CONFIG=f"~/{_HOME.folder}/opencode.json", OPENCODE_DISABLE_MODELS_FETCH="1")
+    return invocation
 
 
 class OpencodeStream(Stream):
@@ -31,6 +53,10 @@ class OpencodeStream(Stream):
                 self.unmetered += 1
             case {"type": "text", "part": {"text": str(text)}}:
                 self.answer = text
+                self.say(text)
+            case {"type": "tool_use", "part": {"tool": tool, "state": state}}:
+                self.say_tool(tool, state.get("input"))
+                self.say_result(state.get("output") or state.get("error"))
             case {"type": "step_finish", "part": part}:
                 self._on_step(part)
             case {"type": "error", "error": error}:
@@ -47,4 +73,12 @@ class OpencodeStream(Stream):
         self.error = CUT_OFF if step.get("reason") == "length" else None
 
 
-KIND = Kind(OpencodeStream, ask, variables=("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR"))
+KIND = Kind(
+    OpencodeStream,
+    ask,
+    work,
+    resume=lambda session: ["--session", session],
+    home=_HOME,
+    providers=("anthropic", "openai", "google", "openrouter", "opencode"),
+    variables=("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR"),
+)

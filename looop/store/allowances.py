@@ -30,7 +30,7 @@ def booking(profile: Profile, allowance: Allowance, cost: Cost, **details: objec
 
 
 def budget(profile: Profile, book: Ledger, settings: Settings) -> Budget:
-    reserved = sum(allowance.usd for allowance in _open(profile))
+    reserved = sum(allowance.usd for allowance in still_open(profile))
     return Budget(settings.max_daily_usd, book.totals().today_usd(profile.clock()), reserved)
 
 
@@ -42,7 +42,7 @@ def budget_for(profile: Profile, book: Ledger, settings: Settings, runner_name: 
     return budget(profile, book, settings)
 
 
-def _open(profile: Profile) -> Iterator[Allowance]:
+def still_open(profile: Profile) -> Iterator[Allowance]:
     """A damaged one is passed over here; recovery books it before any call is made."""
     for path in paths(profile):
         with suppress(BadInput):

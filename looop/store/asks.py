@@ -7,7 +7,7 @@ from pathlib import Path
 from looop.host import files
 from looop.model.asks import Ask, AskState
 from looop.model.errors import BadInput, Refused
-from looop.store import commits, records
+from looop.store import commits, outbox, records
 from looop.store.profile import Profile
 
 
@@ -44,8 +44,13 @@ def resolve(profile: Profile, start: str) -> str:
     raise Refused(f"no ask {start!r} is waiting; `looop asks` lists them")
 
 
-def opening(profile: Profile, ask: Ask) -> commits.Change:
-    return commits.put(path_of(profile, ask.id), ask)
+def opening(profile: Profile, ask: Ask) -> list[commits.Change]:
+    who = f"worker {ask.worker}" if ask.worker else "looop"
+    if ask.question:
+        message = f"{who} asks: {ask.summary}\nlooop answer {ask.id} TEXT"
+    else:
+        message = f"{who} waits for approval of {ask.summary}\n`looop asks` shows it as {ask.id}"
+    return [commits.put(path_of(profile, ask.id), ask), outbox.posting(profile, "ask", message)]
 
 
 def closing(profile: Profile, ask: Ask, state: AskState, reply: str = "") -> list[commits.Change]:

@@ -25,9 +25,7 @@ def open_log(profile: Profile, echo: Echo | None = None) -> Log:
         fields: Any = {"ts": utc_time(profile.clock()), "level": level, "event": event.pop("event"), **event}
         masked = profile.secrets.mask_json({key: value for key, value in fields.items() if value not in (None, "")})
         with suppress(OSError):  # Events explain; they are no record. A full disk must not stop the tick here.
-            if files.size(profile.events) > MAX_BYTES:
-                profile.events.replace(profile.events.with_suffix(".1.jsonl"))
-            files.append(profile.events, f"{json.dumps(masked)}\n".encode(), sync=False)
+            files.append_bounded(profile.events, json.dumps(masked) + "\n", MAX_BYTES)
         if echo:
             echo(masked)
         raise structlog.DropEvent

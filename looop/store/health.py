@@ -14,7 +14,7 @@ from looop.model.state import State
 from looop.model.text import plural, usd
 from looop.model.troubles import Trouble, troubles_in
 from looop.model.waiting import local_day, local_time, span
-from looop.store import allowances, asks
+from looop.store import allowances, asks, fleet, outbox
 from looop.store.holder import Holder, running_pulse
 from looop.store.ledger import Ledger
 from looop.store.profile import Profile
@@ -28,6 +28,11 @@ MIN_FREE_BYTES = 1024 * 1024
 def stored_troubles(profile: Profile, state: State, settings: Settings, ledger: Ledger) -> Iterator[Trouble]:
     now = profile.clock()
     yield from troubles_in(state, settings, allowances.budget_for(profile, ledger, settings, settings.runner), now)
+    for found in fleet.stuck(profile):
+        name = found.worker.id
+        yield Trouble(f"stuck:{name}", f"worker {name} is stuck: it has gone silent", f"see `looop worker log {name}`")
+    if error := outbox.delivery_error(profile):
+        yield Trouble("notify", f"alerts cannot be delivered: {error}", "they are tried again", alerts=False)
     if damaged := files.names_in(profile.damaged):
         message = (
             f"{plural(len(damaged), 'damaged state file')} set aside in {profile.damaged}: {', '.join(damaged[:5])}"
@@ -45,6 +50,7 @@ class Health:
     settings: Settings | None
     budget: Budget
     waiting_asks: list[str]
+    workers: list[fleet.Standing]
     troubles: list[Trouble]
 
     @property
@@ -67,7 +73,7 @@ class Health:
         troubles += stored_troubles(profile, state, settings or Settings(), ledger)
         waiting = [ask_id for ask_id in asks.ids(profile) if ask_id not in state.approved]
         budget = allowances.budget(profile, ledger, settings or Settings())
-        return cls(pulse, profile.paused.exists(), vitals, settings, budget, waiting, troubles)
+        return cls(pulse, profile.paused.exists(), vitals, settings, budget, waiting, fleet.everyone(profile), troubles)
 
 
 def _of_the_pulse(profile: Profile, pulse: Identity | None, vitals: Vitals) -> Iterator[Trouble]:
@@ -83,7 +89,7 @@ def _of_the_pulse(profile: Profile, pulse: Identity | None, vitals: Vitals) -> I
     if not (pulse and process):
         died = (last := Holder.recorded(profile)) and last.role == "pulse"
         message = f"the pulse died; {last_good}" if died else "the pulse is not running"
-        yield Trouble("pulse", message, "`looop up` starts it")
+        yield Trouble("pulse", message, "`looop up` starts it", alerts=bool(died))
     elif trees.is_suspended(process) or (vitals.pid == pulse.pid and vitals.silent_s > FROZEN_AFTER_S):
         message = f"the pulse is frozen: no sign of life for {span(vitals.silent_s)}; {last_good}"
         yield Trouble("pulse", message, "`looop down` ends it, and `looop up` starts another")

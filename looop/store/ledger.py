@@ -2,7 +2,6 @@
 
 import json
 import math
-import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -23,6 +22,7 @@ SEAM_BYTES = 256
 
 def row(profile: Profile, allowance: Allowance, cost: Cost, **details: object) -> commits.Change:
     fields = {"ts": utc_time(profile.clock()), "kind": allowance.kind, "id": allowance.id, "runner": allowance.runner}
+    fields |= {"id": allowance.worker, "turn": allowance.id} if allowance.worker else {}
     spend = {"cost_usd": round(cost.usd, PRECISION), "estimated": cost.estimated}
     return commits.append(profile.ledger, json.dumps(fields | spend | {k: v for k, v in details.items() if v}))
 
@@ -97,7 +97,7 @@ class Ledger:
         path = self._profile.ledger
         known = self._totals or self._cached()
         size, written_ns = (found.st_size, found.st_mtime_ns) if (found := path.exists() and path.stat()) else (0, 0)
-        zone = repr((time.tzname, time.timezone, time.altzone))
+        zone = self._profile.zone
         if (known.offset, known.written_ns, known.zone) == (size, written_ns, zone):
             self._totals = known
             return known

@@ -1,4 +1,4 @@
-"""The policy files that actions can change: the PLAYBOOK, goals and sensor scripts. Each is known by its key."""
+"""The policy files that actions can change: the PLAYBOOK, goals, schedules and sensor scripts, by key."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ from looop.host import files
 from looop.model.errors import BadInput
 from looop.model.names import is_litter
 from looop.model.text import digest
-from looop.model.world import is_document
+from looop.model.world import is_document, is_schedule
 from looop.store.profile import Profile
 
 MAX_FILE_BYTES = 1024 * 1024
@@ -21,7 +21,7 @@ def is_sensor(path: Path) -> bool:
 
 
 def path_of(profile: Profile, key: str) -> Path:
-    if is_document(key):
+    if is_document(key) or is_schedule(key):
         return profile.root / key
     name = key.removeprefix("sensors/")
     same_name = (profile.sensors / each for each in files.names_in(profile.sensors) if sensor_name(each) == name)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Protocol, Self
 
 from looop.host import files
 from looop.model.errors import BadInput
@@ -19,14 +19,19 @@ from looop.model.world import PLAYBOOK, RULES, SETTINGS
 FORMAT = 1
 
 
-class _Entry:
-    """A path inside the profile."""
+class _Rooted(Protocol):
+    @property
+    def root(self) -> Path: ...
+
+
+class Entry:
+    """A path below its owner's `root`."""
 
     def __init__(self, relative: str) -> None:
         self._relative = relative
 
-    def __get__(self, profile: "Profile", owner: type) -> Path:
-        return profile.root / self._relative
+    def __get__(self, instance: _Rooted, owner: type) -> Path:
+        return instance.root / self._relative
 
 
 @dataclass(frozen=True)
@@ -35,39 +40,43 @@ class Profile:
     environ: Mapping[str, str]
     clock: Clock = time.time
 
-    playbook = _Entry(PLAYBOOK)
-    goals = _Entry("goals")
-    sensors = _Entry("sensors")
-    rules = _Entry(RULES)
+    playbook = Entry(PLAYBOOK)
+    goals = Entry("goals")
+    sensors = Entry("sensors")
+    rules = Entry(RULES)
+    schedules = Entry("schedules")
 
-    journal = _Entry("journal.md")
-    ledger = _Entry("cost.jsonl")
-    events = _Entry("events.jsonl")
-    asks = _Entry("asks")
-    claims = _Entry("claims")
-    damaged = _Entry("damaged")
-    readings = _Entry("readings")
-    replaced = _Entry("replaced")
-    reports = _Entry("reports")
-    requests = _Entry("requests")
-    runs = _Entry("runs")
+    journal = Entry("journal.md")
+    ledger = Entry("cost.jsonl")
+    events = Entry("events.jsonl")
+    asks = Entry("asks")
+    claims = Entry("claims")
+    damaged = Entry("damaged")
+    readings = Entry("readings")
+    replaced = Entry("replaced")
+    reports = Entry("reports")
+    requests = Entry("requests")
+    runs = Entry("runs")
+    workers = Entry("workers")
 
-    format = _Entry(".format")
-    lock = _Entry(".lock")
-    decision = _Entry(".decision.json")
-    last_hash = _Entry(".last-tick-hash")
-    backoff = _Entry(".tick-backoff")
+    format = Entry(".format")
+    lock = Entry(".lock")
+    decision = Entry(".decision.json")
+    last_hash = Entry(".last-tick-hash")
+    backoff = Entry(".tick-backoff")
 
-    allowances = _Entry(".state/allowances")
-    commit = _Entry(".state/commit.json")
-    cost_cache = _Entry(".state/cost-cache")
-    intent = _Entry(".state/intent.json")
-    kernel_lock = _Entry(".state/lock")
-    paused = _Entry(".state/paused")
-    pulse_log = _Entry(".state/pulse.log")
-    scratch = _Entry(".state/scratch")
-    state = _Entry(".state/state.json")
-    vitals = _Entry(".state/vitals.json")
+    allowances = Entry(".state/allowances")
+    answers = Entry(".state/answers")
+    commit = Entry(".state/commit.json")
+    cost_cache = Entry(".state/cost-cache")
+    intent = Entry(".state/intent.json")
+    kernel_lock = Entry(".state/lock")
+    outbox = Entry(".state/outbox")
+    paused = Entry(".state/paused")
+    pulse_log = Entry(".state/pulse.log")
+    scratch = Entry(".state/scratch")
+    state = Entry(".state/state.json")
+    vitals = Entry(".state/vitals.json")
 
     @classmethod
     def locate(cls, data_dir: str | None, environ: Mapping[str, str]) -> Self:
@@ -78,6 +87,24 @@ class Profile:
     @cached_property
     def settings(self) -> Path:
         return Path(self.environ.get("LOOOP_CONFIG") or self.root / SETTINGS).expanduser().absolute()
+
+    @property
+    def zone(self) -> str:
+        """Differs whenever local time means something else."""
+        return repr((time.tzname, time.timezone, time.altzone))
+
+    @cached_property
+    def home(self) -> Path:
+        return Path(self.environ.get("HOME") or Path.home())
+
+    @cached_property
+    def keys(self) -> Path:
+        """Outside the profile, and shared by all of this user's."""
+        return Path(self.environ.get("XDG_CONFIG_HOME") or self.home / ".config", "looop")
+
+    def expand(self, path: str) -> Path:
+        """A path from the settings."""
+        return self.home / path[2:] if path == "~" or path.startswith("~/") else Path(path).expanduser()
 
     @cached_property
     def secrets(self) -> Secrets:

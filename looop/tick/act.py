@@ -5,18 +5,20 @@ from dataclasses import replace
 from looop.acting import edits
 from looop.acting.shell import run_shell
 from looop.host import files
-from looop.model.actions import AskHuman, FileAction, Noop, RunShell, SendNotification
+from looop.model.actions import AskHuman, FileAction, Noop, RunShell, SendNotification, WorkerAction
 from looop.model.asks import Ask
 from looop.model.decision import Decision
-from looop.model.errors import Refused, cause_of
+from looop.model.errors import BadInput, Refused, cause_of
 from looop.model.gate import gate
 from looop.model.moves import ByApproval, ByRule, Move, Outcome, Result
 from looop.model.world import World, hash_of, with_writes
-from looop.store import asks, records, runs
+from looop.store import asks, fleet, records, runs
 from looop.store.profile import Profile
 from looop.store.writer import Writer
 from looop.tick.record import record
 from looop.tick.session import Session
+from looop.workers import steering
+from looop.workers.ending import BY_DECIDER
 
 
 def approved_move(writer: Writer) -> Move | None:
@@ -24,8 +26,8 @@ def approved_move(writer: Writer) -> Move | None:
     for ask_id in writer.state.approved:
         if ask := writer.load(Ask, asks.path_of(writer.profile, ask_id)):
             objection = "" if replace(ask, id=ask_id).intact else "the parked action was edited after it was shown"
-            decision = Decision(ask.action, ask.reason)
-            return Move(runs.new_id(writer.profile), decision, ByApproval(ask_id), base=ask.base, objection=objection)
+            decision, origin = Decision(ask.action, ask.reason), ByApproval(ask_id, ask.worker)
+            return Move(runs.new_id(writer.profile), decision, origin, base=ask.base, objection=objection)
         writer.state = replace(writer.state, approved=writer.state.approved[1:])
     return None
 
@@ -34,7 +36,7 @@ def carry_out(session: Session, move: Move, world: World) -> Outcome:
     session.refresh()
     try:
         result = _gate_and_act(session, move)
-    except Refused as refusal:
+    except (Refused, BadInput) as refusal:
         result = Result("refused", str(refusal))
     if result.kind == "acted" and move.writes:
         session.writer.state = replace(session.state, policy_hash=hash_of(with_writes(world.policy, move.writes)))
@@ -49,7 +51,8 @@ def _gate_and_act(session: Session, move: Move) -> Result:
     profile = session.profile
     if move.defect:
         return Result("failed", move.defect)
-    ruling = gate(move, session.settings, session.state, asks.read_all(profile)[0])
+    confined = not move.action.needs_sandbox or fleet.is_confined(profile)
+    ruling = gate(move, session.settings, session.state, asks.read_all(profile)[0], confined=confined)
     if ruling.kind == "refuse":
         raise Refused(ruling.why)
     if isinstance(move.action, FileAction):
@@ -73,6 +76,9 @@ def _effect(session: Session, move: Move) -> Result:
     if isinstance(action, RunShell):
         timeout_s, by_rule = session.settings.shell_timeout, isinstance(move.origin, ByRule)
         return run_shell(profile, action.cmd, move.env, timeout_s, session.attend, must_succeed=by_rule)
+    if isinstance(action, WorkerAction):
+        by = "a rule" if isinstance(move.origin, ByRule) else BY_DECIDER
+        return Result("acted", steering.direct(session.writer, session.settings, action, move.id, by))
     assert isinstance(action, FileAction)
     try:
         return Result("acted", edits.apply(profile, action, move.base))

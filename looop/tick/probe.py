@@ -7,11 +7,11 @@ from looop.model import guards
 from looop.model.actions import Noop
 from looop.model.decision import decision_schema
 from looop.model.errors import Refused
+from looop.model.settings import Settings
 from looop.model.text import usd
 from looop.runners.base import Question
 from looop.runners.calls import Call
 from looop.store import allowances, runs
-from looop.store.settings import read_settings
 from looop.store.writer import Writer
 
 _QUESTION = Question(
@@ -21,9 +21,8 @@ _QUESTION = Question(
 )
 
 
-def probe(writer: Writer, should_stop: Callable[[], bool]) -> str:
+def probe(writer: Writer, settings: Settings, should_stop: Callable[[], bool]) -> str:
     profile = writer.profile
-    settings = read_settings(profile)
     if not settings.decider:
         raise Refused("there is no runner to call")
     budget = allowances.budget_for(profile, writer.ledger, settings, settings.runner)

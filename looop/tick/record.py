@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from looop.deciding.decider import NoDecision
+from looop.model.actions import SendNotification
 from looop.model.asks import Ask
 from looop.model.errors import BadInput
 from looop.model.guards import Wake
@@ -12,9 +13,10 @@ from looop.model.moves import ByApproval, ByRule, ByRunner, Move, Outcome, Resul
 from looop.model.settling import after_fault, after_move
 from looop.model.text import one_line
 from looop.model.waiting import local_time
-from looop.store import asks, commits, journal, records
+from looop.store import asks, commits, journal, outbox, records
 from looop.store.profile import Profile
 from looop.store.writer import Writer
+from looop.workers.ending import verified
 
 _ENDINGS = {"refused": "refused: {}", "failed": "failed: {}", "unknown": "outcome unknown ({}); not run again"}
 
@@ -24,9 +26,15 @@ def record(writer: Writer, move: Move, result: Result) -> Outcome:
     line = one_line(profile.secrets.mask(_line(move, result)), journal.MAX_LINE)
     changes = [journal.entry(profile, line), commits.drop(profile.intent)]
     if result.ask:
-        changes.append(asks.opening(profile, result.ask))
+        changes += asks.opening(profile, result.ask)
+    if result.kind == "unknown":
+        changes.append(outbox.posting(profile, "trouble", line))
+    elif result.kind == "acted" and isinstance(move.action, SendNotification):
+        changes.append(outbox.posting(profile, "notification", move.action.message))
     if isinstance(move.origin, ByApproval):
         changes += _closing(profile, move.origin.ask)
+        if move.origin.verifies and result.kind == "acted":
+            changes += verified(writer, move.origin.verifies, passed=result.detail == "exit 0")
     writer.state = after_move(writer.state, move, profile.secrets.mask(move.action.headline), result, profile.clock())
     writer.commit(*changes)
     return Outcome(

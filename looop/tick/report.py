@@ -10,6 +10,7 @@ from looop.model.text import one_line, printable
 from looop.model.troubles import Trouble
 from looop.model.world import World
 from looop.sensing.scripts import Script
+from looop.store import commits, outbox
 from looop.store.health import stored_troubles
 from looop.tick.session import Session
 
@@ -20,25 +21,29 @@ def report(session: Session, outcome: Outcome, matches: Matches) -> None:
         log = session.log.warning if outcome.kind in ("failed", "budget") else session.log.info
         log(f"tick.{outcome.kind}", detail=outcome.detail, cost_usd=outcome.cost_usd or None)
     problems = tuple(_problems(session, matches))
-    _alert(session, [*problems, *stored_troubles(profile, session.state, session.settings, session.writer.ledger)])
-    session.writer.commit()
+    troubles = [*problems, *stored_troubles(profile, session.state, session.settings, session.writer.ledger)]
+    session.writer.commit(*_alerts(session, troubles))
+    session.courier.send(session.settings)
+    session.courier.ping(session.settings)
     last_good = session.vitals.last_good_tick if outcome.kind == "failed" else now
     vitals = replace(session.vitals, last_tick=now, last_good_tick=last_good, outcome=outcome, problems=problems)
     session.vitals = replace(vitals, error="").written(profile)
 
 
-def _alert(session: Session, troubles: list[Trouble]) -> None:
-    alerted = session.state.alerted
-    mask = session.profile.secrets.mask
-    current = {t.key: alerted.get(t.key, mask(t.message)) for t in troubles if t.alerts or t.key in alerted}
-    if current == alerted:
-        return
-    for trouble in troubles:
-        if trouble.key in current and trouble.key not in alerted:
-            session.log.warning("alert", detail=trouble.message, fix=trouble.fix)
-    for key in alerted.keys() - current.keys():
-        session.log.info("recovered", detail=alerted[key])
-    session.writer.state = replace(session.state, alerted=current)
+def _alerts(session: Session, troubles: list[Trouble]) -> list[commits.Change]:
+    profile, alerted = session.profile, session.state.alerted
+    current = {t.key: t for t in troubles if t.alerts or t.key in alerted}
+    changes = []
+    for trouble in (trouble for key, trouble in current.items() if key not in alerted):
+        session.log.warning("alert", detail=trouble.message, fix=trouble.fix)
+        changes.append(outbox.posting(profile, "trouble", f"{trouble.message}\n{trouble.fix}".strip()))
+    for message in (message for key, message in alerted.items() if key not in current):
+        session.log.info("recovered", detail=message)
+        changes.append(outbox.posting(profile, "recovered", f"Recovered. This is over: {message}"))
+    if changes:
+        messages = {key: alerted.get(key, profile.secrets.mask(trouble.message)) for key, trouble in current.items()}
+        session.writer.state = replace(session.state, alerted=messages)
+    return changes
 
 
 def _problems(session: Session, matches: Matches) -> Iterator[Trouble]:
@@ -48,6 +53,11 @@ def _problems(session: Session, matches: Matches) -> Iterator[Trouble]:
             yield Trouble(key, watched.error, f"the last good {key} stay in force until it is mended")
     for key, problem in session.documents.problems.items():
         yield Trouble(f"file:{key}", problem)
+    yield from (Trouble(f"file:{key}", file.problem) for key, file in session.schedule_files.items() if file.problem)
+    for worker_id, why in session.held_workers.items():
+        yield Trouble(
+            f"held:{worker_id}", f"worker {worker_id} has its answer, but cannot go on yet: {why}", alerts=False
+        )
     yield from problems_of_sensors(session.sensors.scripts, matches.world)
     yield from problems_of_rules(session.sensors.scripts, matches)
 

@@ -3,34 +3,53 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from looop.acting import edits
 from looop.host import files
-from looop.model.actions import FileAction
+from looop.model.actions import FileAction, StartWorker, WorkerAction, WriteSchedule
 from looop.model.asks import Ask
 from looop.model.errors import LooopError, Refused, cause_of
-from looop.model.requests import Edit, Probe, Reply, Request, Respond, Steer
+from looop.model.requests import Direct, Edit, Fleet, Probe, Reply, Request, Respond, Steer
+from looop.model.settings import Settings
 from looop.model.state import Note
-from looop.store import asks, commits, journal, lock, requests
+from looop.model.text import plural
+from looop.model.waiting import local_time
+from looop.model.world import with_writes
+from looop.store import asks, commits, fleet, journal, lock, requests
 from looop.store.profile import Profile
+from looop.store.settings import read_settings
 from looop.store.writer import Writer
 from looop.tick.probe import probe
+from looop.workers import brief, mailbox, steering
 
 Applied = tuple[str, list[commits.Change]]
 """What to tell the person, and what to commit."""
 
 
-def submit(profile: Profile, request: Request, timeout_s: float = 10) -> str:
+@dataclass(frozen=True)
+class Desk:
+    """What applying a request needs."""
+
+    writer: Writer
+    settings: Callable[[], Settings]
+    """Asked only when needed, so that broken settings never stand in the way of `pause`."""
+    should_stop: Callable[[], bool] | None
+    """None while something slow is under way: a request that makes a call itself then has to wait."""
+
+
+def submit(profile: Profile, request: Request, timeout_s: float = 30) -> str:
     """Has `request` applied, by whoever can. Returns the reply, or raises Refused with it."""
+    if mailbox.VARIABLE in profile.environ:
+        raise Refused("a worker cannot steer looop; `looop ask` puts a question to the person")
     path = requests.drop_off(profile.require(), request)
     deadline = time.monotonic() + timeout_s
     while time.monotonic() < deadline:
         if path.exists():
             with suppress(lock.Held), lock.held(profile, "request"):
                 (writer := Writer(profile)).refresh()
-                apply_requests(writer, lambda: False)
+                apply_requests(Desk(writer, lambda: read_settings(profile), lambda: False))
         if reply := requests.take_reply(path):
             if reply.ok:
                 return reply.message
@@ -39,16 +58,15 @@ def submit(profile: Profile, request: Request, timeout_s: float = 10) -> str:
     raise LooopError("the pulse does not answer; the request waits for it in requests/. See `looop status`")
 
 
-def apply_requests(writer: Writer, should_stop: Callable[[], bool] | None) -> list[Reply]:
-    """Without `should_stop` something slow is under way, and a request that is slow itself has to wait."""
-    replies = []
+def apply_requests(desk: Desk) -> list[Reply]:
+    writer, replies = desk.writer, []
     for path in requests.pending(writer.profile):
         writer.commit()  # A commit that is still owed may be this request's.
         envelope = writer.load(requests.Envelope, path)
-        if envelope is None or (isinstance(envelope.request, Probe) and not should_stop):
+        if envelope is None or (isinstance(envelope.request, Probe) and not desk.should_stop):
             continue
         try:
-            message, changes = _apply(writer, envelope.request, path, should_stop or (lambda: False))
+            message, changes = _apply(desk, envelope.request, path)
             reply = Reply(True, writer.profile.secrets.mask(message))
         except (LooopError, OSError) as error:
             reply, changes = Reply(False, writer.profile.secrets.mask(cause_of(error))), []
@@ -57,18 +75,43 @@ def apply_requests(writer: Writer, should_stop: Callable[[], bool] | None) -> li
     return replies
 
 
-def _apply(writer: Writer, request: Request, path: Path, should_stop: Callable[[], bool]) -> Applied:
+def _apply(desk: Desk, request: Request, path: Path) -> Applied:
+    writer = desk.writer
     match request:
         case Steer():
             return _steer(writer, request)
         case Respond():
             return _respond(writer, request)
         case Edit(action=FileAction() as action):
-            return edits.apply(writer.profile, action, request.base), []
-        case Probe():
+            return _edit(writer, action, request.base), []
+        case Direct(action=WorkerAction() as action):
+            settings = desk.settings() if isinstance(action, StartWorker) else Settings()
+            line = (
+                f"{action.headline}: {steering.direct(writer, settings, action, path.stem, 'a person', request.runner)}"
+            )
+            return line, [journal.entry(writer.profile, f"{line} — by a person")]
+        case Fleet(kind="restart"):
+            line = f"restart {request.worker}: {steering.restart(writer, desk.settings(), request.worker, path.stem)}"
+            return line, [journal.entry(writer.profile, f"{line} — by a person")]
+        case Fleet():
+            steering.stop_turns(writer, running := fleet.running_ids(writer.profile), "stopped by `looop down`")
+            return f"stopped {plural(len(running), 'worker')}", []
+        case Probe() if desk.should_stop:
             files.remove(path)  # It costs money, so no crash may repeat it.
-            return probe(writer, should_stop), []
-    raise Refused("only a goal, a sensor or the PLAYBOOK can be edited by request")
+            return probe(writer, desk.settings(), desk.should_stop), []
+    raise Refused("that action cannot be requested")
+
+
+def _edit(writer: Writer, action: FileAction, base: str | None) -> str:
+    """A schedule's time counts from now, also when no pulse is running."""
+    profile, state = writer.profile, writer.state
+    done = edits.apply(profile, action, base)
+    timers = {key: timer for key, timer in state.timers.items() if key != action.target}
+    if isinstance(action, WriteSchedule):
+        timers[action.target] = action.timer(None, profile.zone, profile.clock())
+        done += f"; next at {local_time(timers[action.target].due)}"
+    writer.state = replace(state, timers=timers, authored=with_writes(state.authored, {action.target: None}))
+    return done
 
 
 def _steer(writer: Writer, request: Steer) -> Applied:
@@ -100,12 +143,16 @@ def _respond(writer: Writer, request: Respond) -> Applied:
     if request.kind == "answer" and not ask.question:
         raise Refused(f"ask {ask_id} is an action; `looop approve` or `looop deny` it")
     settled = "answered" if request.kind == "answer" else "denied"
-    denied = state.denied if request.kind == "answer" else (*state.denied, ask.action.fingerprint)
-    note = Note(ask_id, "person", f"The person {settled} your {ask.kind} {ask_id}", ask.summary, words)
-    writer.state = replace(state, denied=denied).noting(note)
     line = f"{settled} ask {ask_id}: {ask.action.headline}" + (f" — {words}" if words else "")
     closing = asks.closing(profile, ask, "answered" if request.kind == "answer" else "denied", words)
-    return f"{settled}: {ask.summary}", [journal.entry(profile, line), *closing]
+    changes = [journal.entry(profile, line), *closing]
+    if ask.worker and ask.question:
+        changes.append(steering.answering(profile, ask.worker, brief.reply(ask.summary, words or None)))
+    else:
+        denied = state.denied if request.kind == "answer" else (*state.denied, ask.action.fingerprint)
+        note = Note(ask_id, "person", f"The person {settled} your {ask.kind} {ask_id}", ask.summary, words)
+        writer.state = replace(state, denied=denied).noting(note)
+    return f"{settled}: {ask.summary}", changes
 
 
 def _check_approvable(profile: Profile, ask: Ask) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from looop.alerts.courier import Courier
 from looop.model.errors import cause_of
 from looop.model.faults import Fault
 from looop.model.guards import Wake
@@ -14,8 +15,10 @@ from looop.model.settings import Settings
 from looop.model.settling import after_fault
 from looop.model.state import State
 from looop.model.text import digest
+from looop.model.waiting import Wait
 from looop.model.world import RULES, SETTINGS, World, script_key
 from looop.sensing.documents import Documents
+from looop.sensing.schedules import ScheduleFile, Schedules
 from looop.sensing.sensors import Sensors
 from looop.store import events, lock
 from looop.store.holder import Role
@@ -24,9 +27,10 @@ from looop.store.rules import watch_rules
 from looop.store.settings import watch_settings
 from looop.store.vitals import BEAT_S, Vitals
 from looop.store.writer import Writer
-from looop.tick.requests import apply_requests
+from looop.tick.requests import Desk, apply_requests
 
 SENSOR_POLL_S = 0.02
+COURIER_PATIENCE_S = 3
 
 
 class Session:
@@ -37,6 +41,12 @@ class Session:
         self.writer = Writer(profile)
         self.documents = Documents(profile)
         self.sensors = Sensors(profile, on_reading=lambda: self.ring())
+        self.schedules = Schedules(profile)
+        self.schedule_files: dict[str, ScheduleFile] = {}
+        self.courier = Courier(profile)
+        self.cleaned = Wait(0, 0)
+        self.held_workers: dict[str, str] = {}
+        """Why each answered worker cannot resume yet."""
         self.vitals = replace(Vitals.read(profile), pid=os.getpid(), error="", outcome=None).written(profile)
         self.stopping = False
         self.ring: Callable[[], None] = lambda: None
@@ -73,7 +83,7 @@ class Session:
 
     def apply_requests(self, *, between_calls: bool = True) -> bool:
         """Whether there were any."""
-        replies = apply_requests(self.writer, self.attend if between_calls else None)
+        replies = apply_requests(Desk(self.writer, lambda: self.settings, self.attend if between_calls else None))
         for reply in replies:
             self.log.info("request", detail=reply.message)
         return bool(replies)
@@ -87,6 +97,7 @@ class Session:
     def beat(self) -> None:
         if self.vitals.silent_s > BEAT_S:
             self.vitals = self.vitals.written(self.profile)
+            self.courier.send(self.settings)
 
     def sense(self, *, everything: bool = False) -> World:
         running = set(self.sensors.start_due(self.settings, everything=everything))
@@ -94,6 +105,8 @@ class Session:
             running = concurrent.futures.wait(running, SENSOR_POLL_S).not_done
         self.refresh()
         wiring = {script_key(name): script.digest for name, script in self.sensors.scripts.items()}
+        self.schedule_files = self.schedules.refresh()
+        wiring |= {key: file.digest for key, file in self.schedule_files.items()}
         wiring |= {SETTINGS: digest(self.settings_file.text or ""), RULES: digest(self.rules_file.text or "")}
         world = World(self.documents.refresh(), self.sensors.latest(), wiring)
         if world != self._world:  # The same world keeps its hashes.
@@ -122,4 +135,5 @@ def open_session(profile: Profile, role: Role, echo: events.Echo | None = None) 
             yield session
         finally:
             session.sensors.close()
+            session.courier.close(COURIER_PATIENCE_S)
             lock.end_children(profile, held.holder)

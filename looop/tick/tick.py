@@ -12,6 +12,8 @@ from looop.tick.record import record_dropped, record_fault
 from looop.tick.recover import recover
 from looop.tick.report import report
 from looop.tick.session import Session
+from looop.tick.tend import fire_schedules, tend_workers
+from looop.workers.steering import resume_one
 
 
 def tick(session: Session, *, force: bool = False) -> Outcome:
@@ -22,6 +24,8 @@ def tick(session: Session, *, force: bool = False) -> Outcome:
     world = session.sense(everything=force)
     matches = Matches.of(session.rules, world)
     session.writer.state = matches.forget_the_past(session.state.noticing(world.policy_hash))
+    tend_workers(session)
+    world = fire_schedules(session, world)
     outcome = _move_or_wait(session, world, matches, force)
     report(session, outcome, matches)
     return outcome
@@ -33,6 +37,9 @@ def _move_or_wait(session: Session, world: World, matches: Matches, force: bool)
         return Outcome("paused", "stopping" if session.stopping else "`looop resume` goes on")
     if move := approved_move(writer) or rule_move(profile, session.state, matches):
         return carry_out(session, move, world)
+    resumed, session.held_workers = resume_one(writer, settings)
+    if resumed:
+        return Outcome("acted", resumed)
 
     wake = guards.what_woke(session.state, world, matches.signals, now, force=force)
     if not (wake.causes and settings.decider):

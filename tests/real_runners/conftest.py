@@ -61,7 +61,7 @@ class Agents:
 
     @property
     def url(self):
-        return f"http://127.0.0.1:{self.server.server_port}"
+        return f"http://127.0.0.2:{self.server.server_port}"
 
     def add(self, kind):
         """Makes this CLI a runner of the profile, under its own name."""
@@ -90,7 +90,7 @@ def agents(loop):
     assert [name for _, name in socket.if_nameindex()] == ["lo"], "run these through `make test-runners`"
     loop.env["PATH"] = f"{INSTALLED / 'node/node_modules/.bin'}:{loop.env['PATH']}"
     loop.env["SHELL"] = "/bin/bash"
-    with MockModel([]) as server:
+    with MockModel([], host="127.0.0.2") as server:  # Not 127.0.0.1, so that workers must use the proxy.
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         yield Agents(loop, server)
         server.shutdown()

@@ -11,10 +11,10 @@ from datetime import UTC, datetime
 import psutil
 
 from looop.model.requests import Respond
-from looop.store import requests
+from looop.store import fleet, requests
 from looop.store.health import Health
 from looop.store.profile import Profile
-from looop.tick.requests import apply_requests, submit
+from looop.tick.requests import Desk, apply_requests, submit
 from looop.tick.session import open_session
 from looop.tick.tick import tick
 
@@ -56,6 +56,29 @@ def is_alive(pid):
         return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+class Repo:
+    def __init__(self, path, files):
+        self.path = path
+        path.mkdir()
+        self.git("init", "-q", "-b", "main")
+        self.commit(files)
+
+    def git(self, *args):
+        identity = ("-c", "user.name=Test", "-c", "user.email=test@example.test")
+        return subprocess.check_output(["git", *identity, *args], cwd=self.path, text=True).strip()
+
+    def commit(self, files):
+        for name, text in files.items():
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.path / name).write_text(text)
+        self.git("add", "-A")
+        self.git("commit", "-qm", "A commit")
+
+    @property
+    def branches(self):
+        return self.git("for-each-ref", "--format=%(refname:short)", "refs/heads").split()
 
 
 class Loop:
@@ -113,7 +136,7 @@ class Loop:
         if not self._session:
             return submit(self.profile, request)
         requests.drop_off(self.profile, request)
-        [reply] = apply_requests(self._session.writer, lambda: False)
+        [reply] = apply_requests(Desk(self._session.writer, lambda: self._session.settings, lambda: False))
         assert reply.ok, reply.message
         return reply.message
 
@@ -137,6 +160,42 @@ class Loop:
     @property
     def prompt(self):
         return (self.script / f"prompt.{self.calls}").read_text()
+
+    # Workers
+
+    def works(self, script):
+        """Sets what a worker does. Its prompt is in $prompt, and $out is its reports folder."""
+        (self.script / "work").write_text(f'prompt=$(cat) out="$LOOOP_REPORTS_DIR"\n{script}\n')
+        self.runner["worker"] = f'sh "{self.script}/work"'
+        self.configure()
+
+    def start_worker(self, name="w", **fields):
+        self.then({"action": "start_worker", "id": name, "prompt": "Do the task.", **fields})
+        return self.tick(force=True)
+
+    def worker(self, name="w"):
+        return fleet.require(self.profile, name)
+
+    def finish(self, name="w"):
+        """Waits for the worker's turn to end, and ticks."""
+        until(lambda: self.worker(name).state != "running", 100)
+        self.tick()
+        return self.worker(name)
+
+    def work(self, script, name="w", **fields):
+        self.works(script)
+        outcome = self.start_worker(name, **fields)
+        assert outcome.kind == "acted", outcome.detail
+        return self.finish(name)
+
+    def log(self, name="w"):
+        return self.read(f"workers/{name}/log.txt") + self.read(f"workers/{name}/supervisor.txt")
+
+    def repo(self, verify=None, **files):
+        """The user's repository, known to the settings as "app"."""
+        repo = Repo(self.folder / "my repo", files or {"app.txt": "broken\n"})
+        self.configure(repos={"app": {"path": str(repo.path), "verify": verify}})
+        return repo
 
     # Running it
 
@@ -195,7 +254,7 @@ class Loop:
             with suppress(subprocess.TimeoutExpired):
                 child.wait(10)
             child.kill()
-        if (self.root / ".lock").exists():
+        if (self.root / ".lock").exists() or fleet.running_ids(self.profile):
             self.cli("down", code=None)
 
     # What came of it

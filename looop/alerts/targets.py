@@ -1,0 +1,57 @@
+"""Where alerts go, and how each kind of target is reached."""
+
+import html
+import shutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from looop.host import process
+from looop.model.settings import Notify
+from looop.model.text import one_line
+from looop.store.outbox import Alert
+from looop.store.profile import Profile
+
+TIMEOUT_S = 30
+
+_TITLES = {"notification": "looop", "ask": "looop needs you", "trouble": "looop is in trouble", "recovered": "looop"}
+_ON_MACOS = ("on run argv", "display notification (item 2 of argv) with title (item 1 of argv)", "end run")
+
+
+@dataclass(frozen=True)
+class Target:
+    kind: Literal["command", "url", "desktop"]
+    address: str
+
+
+def targets(profile: Profile, notify: Notify) -> list[Target]:
+    chosen = [Target("url", url) for url in notify.urls] + (
+        [Target("command", notify.command)] if notify.command else []
+    )
+    if notify.desktop or (notify.desktop is None and not chosen):
+        name = "osascript" if sys.platform == "darwin" else "notify-send"
+        if program := shutil.which(name, path=profile.environ.get("PATH", "")):
+            chosen.append(Target("desktop", program))
+    return chosen
+
+
+def deliver(profile: Profile, target: Target, alert: Alert, should_stop: Callable[[], bool]) -> str:
+    """Returns why it failed, or nothing. A desktop that is not there is no failure: nobody chose it."""
+    title = _TITLES[alert.kind]
+    env = {**profile.user_env, "LOOOP_TITLE": title, "LOOOP_MESSAGE": alert.message, "LOOOP_ALERT": alert.kind}
+    if target.kind == "command":
+        argv = ["/bin/sh", "-c", target.address]
+    elif target.kind == "url":
+        argv, env = process.python("looop.alerts.by_url"), env | {"LOOOP_URL": target.address}
+    elif sys.platform == "darwin":
+        argv = [target.address, *(word for line in _ON_MACOS for word in ("-e", line)), title, alert.message]
+    else:
+        argv = [target.address, "--", title, html.escape(alert.message, quote=False)]
+    job = process.Job(argv, profile.root, env, TIMEOUT_S, alert.message + "\n", keep_bytes=2_048)
+    ended = process.run(job, lambda: "stopped" if should_stop() else None)
+    if ended.ok or target.kind == "desktop":
+        return ""
+    where = target.address.partition(":")[0] + "://…" if target.kind == "url" else "the notify command"
+    said = one_line(profile.secrets.mask(ended.stderr.decode(errors="replace"))[-200:])
+    return f"{where}: {said or ended.in_words}"

@@ -1,0 +1,45 @@
+"""The commands that a worker runs, from inside its sandbox."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from looop.cli.console import say, show, text_from
+from looop.model.errors import Refused
+from looop.workers import mailbox
+
+Name = Annotated[str, typer.Argument(metavar="NAME")]
+
+
+def ask(
+    words: Annotated[list[str], typer.Argument(metavar="QUESTION")],
+    option: Annotated[list[str] | None, typer.Option(help="A possible answer; may be repeated.")] = None,
+) -> None:
+    """Ask the person a question. This ends the worker's turn; the answer resumes it."""
+    mailbox.ask(mailbox.own_folder(os.environ), text_from(" ".join(words)), option or [])
+    show("Asked. End your turn now; you will be resumed with the answer.")
+
+
+def told() -> None:
+    """Print the messages sent to this worker since it last looked."""
+    messages = mailbox.take_messages(mailbox.own_folder(os.environ))
+    for message in messages:
+        show(message)
+    if not messages:
+        say("there are no new messages")
+
+
+def claim(name: Name) -> None:
+    """Reserve a name until this worker frees it or ends. Exits 1 if another has it."""
+    _request(name, wanted=True)
+
+
+def unclaim(name: Name) -> None:
+    """Free a name that this worker has claimed."""
+    _request(name, wanted=False)
+
+
+def _request(name: str, *, wanted: bool) -> None:
+    if refusal := mailbox.request_claim(mailbox.own_folder(os.environ), name, wanted=wanted):
+        raise Refused(refusal)

@@ -1,0 +1,42 @@
+"""Blocking until something needs a person."""
+
+import math
+import time
+from typing import Annotated
+
+import typer
+
+from looop.cli.console import AsJson, profile_of, show, show_json
+from looop.model.errors import BadInput, LooopError
+from looop.model.waiting import parse_duration
+from looop.store import asks
+from looop.store.health import Health
+
+POLL_S = 0.25
+
+
+def wait(
+    ctx: typer.Context,
+    timeout: Annotated[str | None, typer.Option(metavar="DURATION", help="Exit 1 after this long.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Block until an ask or a trouble needs you, and print it."""
+    profile = profile_of(ctx).require()
+    try:
+        deadline = time.monotonic() + parse_duration(timeout) if timeout else math.inf
+    except ValueError as error:
+        raise BadInput(f"--timeout {error}") from None
+    while True:
+        health = Health.of(profile)
+        needs = [
+            {"ask": ask.id, "message": ask.summary}
+            for ask in asks.read_all(profile)[0]
+            if ask.id in health.waiting_asks
+        ]
+        needs += [{"trouble": trouble.key, "message": trouble.message} for trouble in health.troubles if trouble.alerts]
+        if needs:
+            lines = (f"ask {need['ask']}: {need['message']}" if "ask" in need else need["message"] for need in needs)
+            return show_json(needs) if as_json else show("\n".join(lines))
+        if time.monotonic() > deadline:
+            raise LooopError(f"nothing needed you within {timeout}")
+        time.sleep(POLL_S)

@@ -1,0 +1,60 @@
+"""bubblewrap: an empty machine with no network, into which only the named paths are let."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from looop.host import process
+from looop.model.text import one_line
+
+SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix", "/snap", "/sys")
+SCRATCH_BYTES = 4 * 1024**3
+PROBE_TIMEOUT_S = 10
+
+# Only root can read these, which matters when looop runs as root.
+_SYSTEM_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/ssl/private")
+
+
+@dataclass(frozen=True)
+class Mount:
+    how: Literal["hide", "scratch", "read", "write"]
+    """`hide` leaves an empty place that cannot be written; `scratch`, one that can and is thrown away."""
+    path: Path
+    source: Path | None = None
+
+
+def command(search_path: str, mounts: Sequence[Mount], cwd: Path) -> list[str]:
+    """The words that go before a command. A deeper mount wins over one above it, and a later one over its equal."""
+    words = [shutil.which("bwrap", path=search_path) or "bwrap", "--unshare-all", "--die-with-parent"]
+    words += ["--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev"]
+    for folder in SYSTEM:
+        words += (
+            ["--symlink", os.readlink(folder), folder] if os.path.islink(folder) else ["--ro-bind-try", folder, folder]
+        )
+    secrets = [Mount("hide", Path(path)) for path in _SYSTEM_SECRETS if os.path.exists(path)]
+    scratch = [Mount("scratch", Path(path)) for path in ("/tmp", "/var/tmp", "/run")]
+    sealed = ["/"]
+    for mount in sorted([*secrets, *scratch, *mounts], key=lambda mount: len(mount.path.parts)):
+        path = str(mount.path)
+        if mount.how == "hide" and os.path.isfile(path):
+            words += ["--ro-bind", os.devnull, path]
+        elif mount.how in ("hide", "scratch"):
+            words += ["--size", str(SCRATCH_BYTES), "--tmpfs", path]
+            sealed += [path] if mount.how == "hide" else []
+        else:
+            words += ["--ro-bind-try" if mount.how == "read" else "--bind", str(mount.source or path), path]
+    return [*words, *(word for path in sealed for word in ("--remount-ro", path)), "--chdir", str(cwd), "--"]
+
+
+@cache
+def why_not(search_path: str) -> str:
+    """Empty if the sandbox works here, which is found by trying it."""
+    if not shutil.which("bwrap", path=search_path):
+        return "bubblewrap (bwrap) is not installed"
+    argv = [*command(search_path, [], Path("/")), "/bin/sh", "-c", "! echo > /probe && echo > /tmp/probe"]
+    ended = process.run(process.Job(argv, Path("/"), {}, PROBE_TIMEOUT_S, sweep=False))
+    return "" if ended.ok else one_line(ended.stderr.decode(errors="replace"), 200) or ended.in_words

@@ -1,0 +1,65 @@
+"""Running git so that nothing of the user's set-up has a say: no config, hook, signing key or enclosing repository."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from looop.host import process
+from looop.model.errors import LooopError
+from looop.model.text import one_line
+
+TIMEOUT_S = 600
+MAX_OUTPUT_BYTES = 16 * 1024 * 1024
+
+IDENTITY = {
+    f"GIT_{who}_{what}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for what, value in (("NAME", "looop"), ("EMAIL", "looop@localhost"))
+}
+_PLAIN = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+_CONFIG = (
+    f"core.hooksPath={os.devnull}",
+    "core.fsmonitor=false",
+    "core.autocrlf=false",
+    "commit.gpgSign=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "transfer.fsckObjects=true",
+)
+
+
+class GitError(LooopError):
+    pass
+
+
+@dataclass(frozen=True)
+class Git:
+    """git in `folder`. With `git_dir`, that is the repository and `folder` only its work tree."""
+
+    folder: Path
+    environ: Mapping[str, str]
+    git_dir: Path | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+
+    def __call__(self, *args: str | Path, stdin: str = "") -> str:
+        """What the command prints, less the final newline. Raises GitError if it fails."""
+        ended = self.run(*args, stdin=stdin)
+        if not ended.ok:
+            said = one_line(ended.stderr.decode(errors="replace")[-400:]) or ended.in_words
+            raise GitError(f"git {args[0]} failed in {self.folder}: {said}")
+        return ended.stdout.decode(errors="surrogateescape").removesuffix("\n")
+
+    def succeeds(self, *args: str | Path) -> bool:
+        return self.run(*args).ok
+
+    def run(self, *args: str | Path, stdin: str = "") -> process.Exit:
+        env = {name: self.environ[name] for name in ("PATH", "LOOOP_TREE") if name in self.environ}
+        env |= {**_PLAIN, **IDENTITY, "GIT_CEILING_DIRECTORIES": str(self.folder.parent), **self.env}
+        if self.git_dir:
+            env |= {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.folder)}
+        argv = ["git", *(word for setting in _CONFIG for word in ("-c", setting)), *map(str, args)]
+        cap = MAX_OUTPUT_BYTES
+        return process.run(
+            process.Job(argv, self.folder, env, TIMEOUT_S, stdin, cap, max_stdout_bytes=cap, sweep=False)
+        )

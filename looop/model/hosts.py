@@ -1,0 +1,40 @@
+"""Which hosts a worker may reach. An entry is `host`, `host:port` or `*.domain`."""
+
+import re
+from collections.abc import Iterable
+from urllib.parse import urlsplit
+
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+_ENTRY = re.compile(r"((?:\*\.)?[a-z0-9_][a-z0-9_.-]*|\[[0-9a-f:]+\])(?::(\d{1,5}))?")
+_BASE_URL = re.compile(r"base_?url\W{1,4}(https?://[^\s\"',}]+)", re.IGNORECASE)
+
+
+def split_entry(entry: str) -> tuple[str, int | None]:
+    found = _ENTRY.fullmatch(entry.lower())
+    if not found or not 0 < int(found[2] or 1) < 65_536:
+        raise ValueError(f"{entry[:80]!r} should be a host, host:port or *.domain, with no scheme or path")
+    return found[1].strip("[]").rstrip("."), int(found[2]) if found[2] else None
+
+
+def check_entry(entry: str) -> str:
+    split_entry(entry)
+    return entry
+
+
+def allows(entries: Iterable[str], host: str, port: int) -> bool:
+    host = host.lower().rstrip(".")
+    return any(
+        (host == name or (name.startswith("*.") and host.endswith(name[1:]))) and only_port in (None, port)
+        for name, only_port in map(split_entry, entries)
+    )
+
+
+def base_urls_in(text: str) -> list[str]:
+    """An entry for each `base_url` in a runner's variables, arguments or settings: that is where its model is."""
+    entries = []
+    for url in map(urlsplit, _BASE_URL.findall(text)):
+        entry = url.netloc.rpartition("@")[2].lower()
+        if found := _ENTRY.fullmatch(entry):
+            entries.append(entry if found[2] else f"{entry}:{443 if url.scheme == 'https' else 80}")
+    return entries

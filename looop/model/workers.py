@@ -1,0 +1,145 @@
+"""Workers. The writer keeps a `Worker` and hands out a `Job` for each turn; the supervisor answers with `Progress`.
+
+A turn lasts until the agent finishes or asks a question. Supervisors import this module, so it stays free of pydantic.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from looop.model.faults import FaultKind
+
+WorkerState = Literal["running", "waiting", "done", "failed", "killed"]
+Verdict = Literal["pass", "fail"]
+
+
+@dataclass(frozen=True)
+class Check:
+    """A `verify` command."""
+
+    cmd: str
+    by_person: bool
+    expect_exit: int = 0
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    cmd: str
+    passed: bool
+    ending: str
+    output: str
+
+
+@dataclass(frozen=True)
+class Grants:
+    read: list[str] = field(default_factory=list)
+    write: list[str] = field(default_factory=list)
+    hosts: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Agent:
+    """How to start the runner. It holds the names of the variables to pass on, never their values."""
+
+    kind: str
+    stream: str
+    model: str | None
+    flat_usd: float
+    argv: list[str]
+    switches: dict[str, str]
+    passed_on: list[str]
+    files: dict[str, str]
+    programs: list[str]
+    hosts: list[str]
+
+
+@dataclass(frozen=True)
+class Job:
+    worker: str
+    run: str
+    """Tells this worker from an earlier one of the same id."""
+    turn: str
+    """Also the id of the turn's allowance."""
+    agent: Agent
+    brief: str
+    reply: str
+    """What a person has answered, on a later turn."""
+    title: str
+    repo: str | None
+    branch: str | None
+    checks: list[Check]
+    confined: bool
+    grants: Grants
+    timeout_s: float
+    stuck_after_s: float
+
+
+@dataclass(frozen=True)
+class Progress:
+    turn: str = ""
+    supervisor: list[float] = field(default_factory=list)
+    """Its pid and start times."""
+    doing: str = "starting"
+    cost_usd: float = 0.0
+    estimated: bool = False
+    if_lost_usd: float = 0.0
+    model: str | None = None
+    stuck: bool = False
+
+    session: str | None = None
+    history: str = ""
+    """What the worker has been told since its brief, for a runner that cannot resume a conversation."""
+    base: str | None = None
+    before: list[CheckResult] | None = None
+    """How the checks ended before the work began."""
+    refused_hosts: list[str] = field(default_factory=list)
+
+    ending: WorkerState | None = None
+    ended: float | None = None
+    detail: str = ""
+    fault: FaultKind | None = None
+    resets_at: float | None = None
+    last_words: str = ""
+    commit: str | None = None
+    branch: str | None = None
+    saved: bool = False
+    """Whether all the work in its folder is also in `commit`, or in the repo."""
+    after: list[CheckResult] | None = None
+    reports: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Worker:
+    id: str
+    run: str
+    prompt: str
+    runner: str
+    repo: str | None
+    verify_cmd: str | None
+    by_person: bool
+    started: float
+    turns: int = 0
+    state: WorkerState = "running"
+    verify: Verdict | None = None
+    detail: str = ""
+    booked_usd: float = 0.0
+    ask: str | None = None
+    ended: float | None = None
+
+    @property
+    def turn(self) -> str:
+        return f"{self.id}.{self.run}.{self.turns}"
+
+    @property
+    def is_over(self) -> bool:
+        return self.state not in ("running", "waiting")
+
+
+def verdict(checks: Sequence[Check], before: Sequence[CheckResult], after: Sequence[CheckResult]) -> Verdict | None:
+    """Any check can fail the work. One that a model wrote proves it only if it failed before the work began."""
+    if not after:
+        return None
+    if not all(result.passed for result in after):
+        return "fail"
+    failed_before = {result.cmd for result in before if not result.passed}
+    return "pass" if any(check.by_person or check.cmd in failed_before for check in checks) else None

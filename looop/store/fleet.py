@@ -1,0 +1,114 @@
+"""The workers as they stand now: what the writer has recorded, together with what their supervisors have said since."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from looop.host import bubblewrap, files
+from looop.model.errors import BadInput, Refused
+from looop.model.names import check_branch_name
+from looop.model.schema import did_you_mean
+from looop.model.text import usd
+from looop.model.waiting import utc_time
+from looop.model.workers import Progress, Verdict, Worker, WorkerState, verdict
+from looop.store import allowances, records
+from looop.store.profile import Profile
+from looop.store.worker_folder import WorkerFolder
+
+
+@dataclass(frozen=True)
+class Standing:
+    worker: Worker
+    progress: Progress
+    state: WorkerState
+    verify: Verdict | None
+    cost_usd: float
+    detail: str
+
+    @property
+    def stuck(self) -> bool:
+        return self.state == "running" and self.progress.stuck
+
+    @property
+    def in_words(self) -> str:
+        progress = self.progress
+        parts = [
+            "stuck" if self.stuck else progress.doing if self.state == "running" else self.detail,
+            f"verify: {self.verify}" if self.verify else "",
+            f"branch {progress.branch} of {self.worker.repo}" if progress.branch else "",
+            f"refused hosts: {', '.join(progress.refused_hosts)}" if progress.refused_hosts else "",
+            usd(self.cost_usd),
+        ]
+        return "; ".join(filter(None, parts))
+
+    def as_json(self) -> dict[str, Any]:
+        worker, progress = self.worker, self.progress
+        return {
+            "id": worker.id,
+            "state": self.state,
+            "verify": self.verify,
+            "detail": self.detail,
+            "stuck": self.stuck,
+            "runner": worker.runner,
+            "repo": worker.repo,
+            "branch": progress.branch,
+            "cost_usd": self.cost_usd,
+            "started": utc_time(worker.started),
+            "pid": int(progress.supervisor[0]) if progress.supervisor and self.state == "running" else None,
+            "ask": worker.ask,
+            "refused_hosts": progress.refused_hosts,
+            "reports": progress.reports,
+        }
+
+
+def is_confined(profile: Profile) -> bool:
+    """Whether a worker that starts now gets looop's sandbox."""
+    return not bubblewrap.why_not(profile.environ.get("PATH", os.defpath))
+
+
+def standing(folder: WorkerFolder) -> Standing | None:
+    worker = records.load(Worker, folder.record)
+    if worker is None:
+        return None
+    supervised = folder.is_supervised()  # Asked first: a supervisor writes its ending before it goes.
+    progress = folder.read_progress() or Progress()
+    if worker.state != "running":
+        return Standing(worker, progress, worker.state, worker.verify, worker.booked_usd, worker.detail)
+    if progress.turn != worker.turn:
+        progress = Progress()
+    state = "running" if supervised else progress.ending or "failed"
+    cost_usd = round(worker.booked_usd + progress.cost_usd, 8)
+    if state == "running":
+        return Standing(worker, progress, state, None, cost_usd, "")
+    verify = verdict(folder.read_job().checks, progress.before or [], progress.after or [])
+    return Standing(worker, progress, state, verify, cost_usd, progress.detail if progress.ending else "it died")
+
+
+def everyone(profile: Profile) -> list[Standing]:
+    """Oldest first. One whose record cannot be read is left out."""
+    found = []
+    for worker_id in files.names_in(profile.workers):
+        with suppress(BadInput, ValueError, NotADirectoryError):
+            found.append(standing(WorkerFolder.of(profile, worker_id)))
+    return sorted(filter(None, found), key=lambda each: each.worker.started)
+
+
+def running_ids(profile: Profile) -> list[str]:
+    """Those that have yet to be booked: each holds an allowance."""
+    return [allowance.worker for allowance in allowances.still_open(profile) if allowance.worker]
+
+
+def require(profile: Profile, worker_id: str) -> Standing:
+    with suppress(ValueError):
+        if found := standing(WorkerFolder.of(profile, check_branch_name(worker_id))):
+            return found
+    raise Refused(f"there is no worker {worker_id!r}{did_you_mean(worker_id, files.names_in(profile.workers))}")
+
+
+def stuck(profile: Profile) -> list[Standing]:
+    found = []
+    for worker_id in running_ids(profile):
+        with suppress(BadInput, ValueError):
+            found.append(standing(WorkerFolder.of(profile, worker_id)))
+    return [each for each in found if each and each.stuck]

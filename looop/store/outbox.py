@@ -1,0 +1,46 @@
+"""Alerts and notifications on their way out. Each is committed with what it tells of, so none is lost or doubled."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from looop.host import files
+from looop.model.errors import BadInput
+from looop.model.text import clip, printable
+from looop.model.waiting import Wait
+from looop.store import commits, records
+from looop.store.profile import Profile
+
+MAX_MESSAGE_CHARS = 2_000
+
+AlertKind = Literal["notification", "ask", "trouble", "recovered"]
+
+
+@dataclass(frozen=True)
+class Alert:
+    kind: AlertKind
+    message: str
+    delivered: tuple[str, ...] = ()
+    """Digests of the targets that have it."""
+    attempts: int = 0
+    retry: Wait | None = None
+    error: str = ""
+
+
+def posting(profile: Profile, kind: AlertKind, message: str) -> commits.Change:
+    text = clip(printable(profile.secrets.mask(message)), MAX_MESSAGE_CHARS)
+    return commits.put(profile.outbox / f"{time.time_ns()}.json", Alert(kind, text))
+
+
+def paths(profile: Profile) -> list[Path]:
+    return [profile.outbox / name for name in files.names_in(profile.outbox)]
+
+
+def delivery_error(profile: Profile) -> str:
+    """Why the oldest alert is still here, if it has been tried."""
+    for path in paths(profile)[:1]:
+        with suppress(BadInput):
+            return alert.error if (alert := records.load(Alert, path)) else ""
+    return ""

@@ -1,0 +1,160 @@
+"""The sandbox's only way out: an HTTP proxy that connects to the allowed hosts and no others.
+
+Clients do not use a proxy for loopback, so an allowed loopback port is also forwarded as it is.
+"""
+
+import base64
+import re
+import selectors
+import socket
+import sys
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+from urllib.parse import unquote, urlsplit
+
+from looop.model.hosts import LOOPBACK, allows, split_entry
+
+PROXY_PORT = 18_118
+MAX_CONNECTIONS = 128
+MAX_HEAD_BYTES = 64 * 1024
+TIMEOUT_S = 30
+
+_REQUEST = re.compile(
+    rb"(?P<method>[A-Z]+) (?:http://)?(?P<host>[\w.-]{1,253}|\[[0-9a-fA-F:]+\])(?::(?P<port>\d{1,5}))?"
+    rb"(?P<path>/\S*)? (?P<version>HTTP/1\.[01])\r\n"
+)
+
+
+class _TurnedAway(Exception):
+    """Holds the HTTP status for the client."""
+
+
+class Gateway:
+    def __init__(self, hosts: list[str], on_refusal: Callable[[str], None], environ: Mapping[str, str]) -> None:
+        self._hosts, self._on_refusal, self._environ = hosts, on_refusal, environ
+        local = [(name, port) for name, port in map(split_entry, hosts) if name in LOOPBACK]
+        self._forwarded = {port: name for name, port in local if port}
+        self._slots = threading.Semaphore(MAX_CONNECTIONS)
+        self._listeners: list[socket.socket] = []
+        self._ours, self._theirs = socket.socketpair()
+        self.descriptor = self._theirs.fileno()
+        ports = ",".join(map(str, (PROXY_PORT, *self._forwarded)))
+        self.entry = [
+            sys.executable,
+            "-I",
+            "-S",
+            str(Path(__file__).with_name("enter.py")),
+            str(self.descriptor),
+            ports,
+        ]
+        direct = ",".join(name for name in LOOPBACK if (name, None) not in local)
+        values = dict.fromkeys(("http_proxy", "https_proxy"), f"http://127.0.0.1:{PROXY_PORT}") | {"no_proxy": direct}
+        self.variables = values | {name.upper(): value for name, value in values.items()} | {"NODE_USE_ENV_PROXY": "1"}
+
+    def __enter__(self) -> Self:
+        _in_background(self._receive_listeners)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for each in (self._theirs, self._ours, *self._listeners):
+            with suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)
+            each.close()
+
+    def _receive_listeners(self) -> None:
+        for descriptor in socket.recv_fds(self._ours, 1, 1 + len(self._forwarded))[1]:
+            self._listeners.append(listener := socket.socket(fileno=descriptor))
+            _in_background(self._accept, listener)
+
+    def _accept(self, listener: socket.socket) -> None:
+        port = listener.getsockname()[1]
+        while self._slots.acquire():
+            _in_background(self._serve, listener.accept()[0], port)
+
+    def _serve(self, client: socket.socket, port: int) -> None:
+        try:
+            client.settimeout(TIMEOUT_S)
+            with self._open_for(client) if port == PROXY_PORT else self._connect(self._forwarded[port], port) as server:
+                _relay(client, server)
+        except _TurnedAway as status:
+            client.sendall(f"HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n".encode())
+        finally:
+            client.close()
+            self._slots.release()
+
+    def _open_for(self, client: socket.socket) -> socket.socket:
+        head, rest = _read_head(client)
+        if not (request := _REQUEST.match(head)):
+            raise _TurnedAway("400 Bad Request")
+        tunnel = request["method"] == b"CONNECT"
+        host, port = request["host"].decode().strip("[]"), int(request["port"] or (443 if tunnel else 80))
+        if not allows(self._hosts, host, port):
+            self._on_refusal(f"{host}:{port}")
+            raise _TurnedAway("403 Host not granted by looop's sandbox.hosts")
+        try:
+            server = self._connect(host, port)
+        except (OSError, ValueError, OverflowError):
+            raise _TurnedAway("502 Bad Gateway") from None
+        if tunnel:
+            client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+        else:
+            # One request a connection: a later one might be meant for another host.
+            kept = re.sub(rb"(?im)^(proxy-[\w-]+|connection):.*\r\n", b"", head[request.end() :])
+            first = b"%s %s %s\r\n" % (request["method"], request["path"] or b"/", request["version"])
+            rest = first + kept + b"Connection: close\r\n\r\n" + rest
+        server.sendall(rest)
+        return server
+
+    def _connect(self, host: str, port: int) -> socket.socket:
+        """Goes through the user's own proxy, if they need one."""
+        proxy = self._environ.get("https_proxy") or self._environ.get("HTTPS_PROXY")
+        direct = (self._environ.get("no_proxy") or self._environ.get("NO_PROXY") or "").replace(" ", "").split(",")
+        if (
+            not proxy
+            or host in LOOPBACK
+            or any(f".{host}".endswith(f".{name.lstrip('*.')}") for name in direct if name)
+        ):
+            return socket.create_connection((host, port), TIMEOUT_S)
+        url = urlsplit(proxy if "://" in proxy else f"http://{proxy}")
+        login = base64.b64encode(unquote(f"{url.username}:{url.password or ''}").encode()).decode()
+        headers = f"Host: {host}:{port}\r\n" + (f"Proxy-Authorization: Basic {login}\r\n" if url.username else "")
+        server = socket.create_connection((url.hostname, url.port or 80), TIMEOUT_S)
+        server.sendall(f"CONNECT {host}:{port} HTTP/1.1\r\n{headers}\r\n".encode())
+        if not re.match(rb"HTTP/1\.[01] 2", _read_head(server)[0]):
+            server.close()
+            raise ConnectionRefusedError
+        return server
+
+
+def _in_background(task: Callable[..., None], *args: object) -> None:
+    def quietly() -> None:
+        with suppress(OSError):  # A connection that breaks is its client's to notice.
+            task(*args)
+
+    threading.Thread(target=quietly, daemon=True).start()
+
+
+def _read_head(source: socket.socket) -> tuple[bytes, bytes]:
+    data = b""
+    while b"\r\n\r\n" not in data and len(data) < MAX_HEAD_BYTES and (chunk := source.recv(4_096)):
+        data += chunk
+    head, _, rest = data.partition(b"\r\n\r\n")
+    return head + b"\r\n", rest
+
+
+def _relay(one: socket.socket, other: socket.socket) -> None:
+    with selectors.PollSelector() as sources:
+        for source, target in ((one, other), (other, one)):
+            source.settimeout(None)
+            sources.register(source, selectors.EVENT_READ, (source, target))
+        while sources.get_map():
+            for key, _ in sources.select():
+                source, target = key.data
+                if chunk := source.recv(16_384):
+                    target.sendall(chunk)
+                else:
+                    sources.unregister(source)
+                    target.shutdown(socket.SHUT_WR)

@@ -1,0 +1,112 @@
+"""The program that runs one turn of a worker. It is detached, so it holds the worker's limits with no pulse running."""
+
+import os
+import signal
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from looop.host import files, process, trees
+from looop.model.errors import LooopError, cause_of
+from looop.model.workers import Check, CheckResult, WorkerState, verdict
+from looop.store.profile import Profile
+from looop.store.worker_folder import WorkerFolder
+from looop.workers import claims, mailbox
+from looop.workers.checkout import Checkout
+from looop.workers.conversation import converse
+from looop.workers.reports import keep_reports
+from looop.workers.sandbox import Place, run_in
+from looop.workers.turn import Turn
+
+LISTED_REPORTS = 20
+KEPT_CHECK_BYTES = 6 * 1024
+
+
+def supervise(turn: Turn) -> tuple[WorkerState, str]:
+    """How the turn ends, and in a few words why."""
+    job, folder = turn.job, turn.folder
+    checkout = Checkout(turn, Path(job.repo)) if job.repo else None
+    for place in (folder.reports, folder.mail, folder.told, folder.launch):
+        files.make_folder(place)
+    if not folder.work.exists():
+        _prepare(turn, checkout)
+    state, detail = converse(turn)
+    reports, has_all_reports = keep_reports(turn)
+    turn.report(reports=reports[:LISTED_REPORTS])
+    if checkout:
+        turn.begin("saving its work")
+        detail = "; ".join(filter(None, [detail, checkout.bring_back(publish=state != "waiting")]))
+    turn.report(saved=has_all_reports and (turn.progress.saved if checkout else not os.listdir(folder.work)))
+    if state != "done" or not job.checks:
+        return state, detail
+    return _verify(turn, checkout, detail)
+
+
+def _prepare(turn: Turn, checkout: Checkout | None) -> None:
+    if checkout:
+        turn.begin("making its checkout")
+        checkout.create()
+    files.make_folder(turn.folder.work)
+    if turn.job.confined and (unproven := [check for check in turn.job.checks if not check.by_person]):
+        turn.begin("trying verify before the work")
+        turn.report(
+            before=[_run_check(turn, check, _clean_copy(turn, checkout, turn.progress.base)) for check in unproven]
+        )
+
+
+def _verify(turn: Turn, checkout: Checkout | None, detail: str) -> tuple[WorkerState, str]:
+    commit = turn.progress.commit or turn.progress.base
+    if not turn.job.confined:
+        _clean_copy(turn, checkout, commit)
+        return "done", "; ".join(filter(None, [detail, "verify waits for approval"]))
+    turn.begin("verifying")
+    results = [
+        _run_check(turn, check, _clean_copy(turn, checkout, commit) if checkout else turn.folder.work)
+        for check in turn.job.checks
+    ]
+    files.remove_tree(turn.folder.check)
+    if turn.stop_reason:
+        return "killed", turn.stop_reason
+    turn.report(after=results)
+    return "failed" if verdict(turn.job.checks, turn.progress.before or [], results) == "fail" else "done", detail
+
+
+def _clean_copy(turn: Turn, checkout: Checkout | None, commit: str | None) -> Path:
+    """Each check gets its own, so that it sees only what the branch holds."""
+    files.remove_tree(turn.folder.check)
+    if checkout and commit:
+        checkout.copy(commit, turn.folder.check)
+    files.make_folder(turn.folder.check)
+    return turn.folder.check
+
+
+def _run_check(turn: Turn, check: Check, cwd: Path) -> CheckResult:
+    job = process.Job(["/bin/sh", "-c", check.cmd], cwd, {}, turn.job.timeout_s, keep_bytes=KEPT_CHECK_BYTES)
+    turn.log(f"$ {check.cmd}")
+    ended = run_in(turn, Place(), replace(job, merge_stderr=True), lambda: "stopped" if turn.stop_reason else None)
+    output = turn.profile.secrets.mask((ended.stdout + ended.stderr).decode(errors="replace"))
+    turn.log(f"{output[-2_000:]}\n[looop] {ended.in_words}".lstrip())
+    return CheckResult(check.cmd, ended.code == check.expect_exit and not ended.stopped, ended.in_words, output)
+
+
+def main(root: str, worker_id: str, held: str) -> None:
+    """`held` is the descriptor of the lock that shows this process to be alive."""
+    profile = Profile(Path(root), os.environ)
+    turn = Turn(profile, WorkerFolder.of(profile, worker_id), trees.Identity.of(os.getpid()))
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: setattr(turn, "signalled", True))
+    mailbox.forget_question(turn.folder)
+    try:
+        state, detail = supervise(turn)
+    except (LooopError, OSError) as error:
+        state, detail = "failed", cause_of(error)
+    if state != "waiting":
+        claims.free_all(profile, worker_id)
+    turn.log(f"[looop] {state}: {detail}" if detail else f"[looop] {state}")
+    turn.report(ending=state, ended=profile.clock(), detail=profile.secrets.mask(detail), stuck=False)
+    os.close(int(held))
+    turn.ring()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

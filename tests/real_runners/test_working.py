@@ -1,0 +1,84 @@
+"""Each real CLI as a worker, inside the sandbox."""
+
+import json
+import os
+
+import pytest
+
+from looop.model.actions import KillWorker
+from looop.model.requests import Direct
+from tests.real_runners.conftest import KINDS
+from tests.real_runners.test_deciding import USD
+from tests.support.loop import until
+
+pytestmark = [pytest.mark.runners, pytest.mark.usefixtures("sandboxed")]
+
+FILES = {"add.py": "def add(a, b):\n    return a - b\n", "test_add.py": "from add import add\nassert add(2, 2) == 4\n"}
+
+
+def runs(kind, command):
+    """The step that makes this CLI run a shell command."""
+    if kind == "codex":
+        return {"tool": "exec", "input": f"text(await tools.exec_command({json.dumps({'cmd': command})}))"}
+    tool = {"claude": "Bash", "gemini": "run_shell_command"}.get(kind, "bash")
+    return {"tool": tool, "input": {"command": command, "description": "A step"}}
+
+
+def start(agents, kind, *script, **fields):
+    agents.add(kind)
+    agents.loop.configure(worker_runner=kind)
+    agents.server.script = list(script)
+    assert agents.loop.start_worker(**fields).kind == "acted"
+
+
+def worker_costs(loop):
+    return [row["cost_usd"] for row in loop.ledger if row["kind"] == "worker"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_from_a_failing_test_through_a_question_to_a_verified_branch(agents, loop, kind):
+    repo = loop.repo("python3 test_add.py", **FILES)
+    start(
+        agents,
+        kind,
+        runs(kind, "python3 test_add.py"),
+        runs(kind, "looop ask 'Should it add?'"),
+        {"text": "I have asked."},
+        runs(kind, "sed -i 's/a - b/a + b/' add.py && git commit -qam 'Make add add'"),
+        {"text": "It adds now."},
+        repo="app",
+    )
+    waiting = loop.finish()
+    assert waiting.state == "waiting", loop.log()
+    loop.restart()
+    loop.respond("answer", waiting.worker.ask, "Yes, it should add.")
+    loop.tick()
+    done = loop.finish()
+
+    assert (done.state, done.verify) == ("done", "pass"), loop.log()
+    assert repo.git("log", "-1", "--format=%s", "looop/w") == "Make add add"
+    resumed = json.dumps(agents.server.requests[3]["body"])
+    assert all(text in resumed for text in ("Do the task.", "I have asked.", "Yes, it should add."))
+    assert len(agents.server.requests) == 5
+    assert worker_costs(loop) == [pytest.approx(3 * USD[kind]), pytest.approx(2 * USD[kind])]
+    assert all(text in loop.log() for text in ("python3 test_add.py", "AssertionError", "It adds now."))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_one_that_never_ends_is_stopped_within_a_response_of_its_allowance(agents, loop, kind):
+    loop.configure(max_worker_usd=2.5 * USD[kind])
+    start(agents, kind, *(runs(kind, f"sleep 1; echo {number}") for number in range(20)))
+    assert "allowance" in loop.finish().detail, loop.log()
+    assert len(agents.server.requests) == 3
+    assert worker_costs(loop) == [pytest.approx(3 * USD[kind], abs=0.001)]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_one_that_is_killed_is_booked_for_what_it_used(agents, loop, kind):
+    start(agents, kind, runs(kind, "echo one"), runs(kind, "touch started; sleep 600"))
+    until((loop.root / "workers/w/work/started").exists, 60)
+    loop.request(Direct(KillWorker(id="w")))
+    [usd] = worker_costs(loop)
+    # opencode tells a response's cost only once its command has ended, so the last one is estimated.
+    assert 2 * USD[kind] <= usd <= 0.06 if kind == "opencode" else usd == pytest.approx(2 * USD[kind])
+    assert not os.listdir(loop.root / ".state/allowances")
