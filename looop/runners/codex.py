@@ -20,6 +20,7 @@ from looop.runners.base import (
 )
 
 _TOOLS = ("shell_tool", "view_image", "goals", "sleep_tool", "image_generation")
+_KEEP_PATH = ("-c", "allow_login_shell=false")  # A login shell resets PATH, and so loses the toolchains.
 _LEAN = (
     "agents.enabled=false",
     "project_doc_max_bytes=0",
@@ -56,9 +57,9 @@ def ask(launch: Launch, question: Question) -> Invocation:
 def work(launch: Launch, place: Workplace) -> Invocation:
     """Inside looop's sandbox its own is off: that would refuse `git commit` and the granted hosts."""
     if place.confined:
-        return Invocation(_command(launch, "-s", "danger-full-access"))
+        return Invocation(_command(launch, "-s", "danger-full-access", *_KEEP_PATH))
     own = ("-s", "workspace-write", "-c", "sandbox_workspace_write.exclude_slash_tmp=true")
-    return Invocation(_command(launch, *own, *each("--add-dir", *place.writable)))
+    return Invocation(_command(launch, *own, *_KEEP_PATH, *each("--add-dir", *place.writable)))
 
 
 def _transcribed(entry: Event) -> tuple[str, Usage] | None:

@@ -19,6 +19,9 @@ from looop.workers.turn import Turn
 RESULT = "refs/heads/result"
 MAX_REFS_BYTES = 8 * 1024 * 1024
 
+# What tools leave behind is no part of the work, even in a repo that does not ignore it.
+LITTER = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".venv/", "node_modules/", ".DS_Store")
+
 _COMMIT = r"\b[0-9a-f]{40}(?:[0-9a-f]{24})?\b"
 
 
@@ -77,7 +80,9 @@ class Checkout:
         git("read-tree", parent)
         # `git add` would run git inside a nested repository, under that one's config.
         tracked = [entry.partition("\t") for entry in git("ls-files", "-z", "--stage").split("\0")]
-        new = git("ls-files", "-z", "--others", "--exclude-standard").split("\0")
+        new = git("ls-files", "-z", "--others", "--exclude-standard", *(f"--exclude={name}" for name in LITTER)).split(
+            "\0"
+        )
         paths = [path for mode, _, path in tracked if not mode.startswith("160000")]
         gone = [path for path in paths if path and not _is_there(self._folder.work, path)]
         git("update-index", "--force-remove", "-z", "--stdin", stdin=_listed(gone))

@@ -97,10 +97,9 @@ def _mounts(turn: Turn, place: Place, cwd: Path, env: dict[str, str]) -> Iterato
     folder.cache.mkdir(exist_ok=True)
     yield from (Mount("read", folder.launch), Mount("read", folder.told))
     yield from (Mount("write", folder.reports), Mount("write", folder.mail))
-    if not any(
-        path.is_relative_to(profile.home / ".cache") for path in (*shown, profile.root, *map(Path, grants.write))
-    ):
-        yield Mount("write", profile.home / ".cache", folder.cache)
+    cache, others = profile.home / ".cache", (*shown, profile.root, *map(Path, grants.write))
+    if not any(path.is_relative_to(cache) or path == profile.home for path in others):
+        yield Mount("write", cache, folder.cache)
     if place.lodging:
         yield Mount("write", place.lodging.inside, folder.agent)
 
