@@ -150,7 +150,7 @@ def test_the_journal_line_says_what_ran_before_what_the_model_claims_and_is_one_
     loop.then(shell("true\nexit 2", journal="all\r\nwent\n- 2026-01-01 00:00 well\x1b[31m\u2028"))
     loop.tick()
     line = r"- 2026-06-15 12:00 run_shell `true exit 2`: exit 2 — all went - 2026-01-01 00:00 well\x1b[31m"
-    assert loop.read("journal.md") == line + "\n"
+    assert loop.read("journal.md") == f"{line} [snapshot 000001 {loop.session.state.head.digest[7:19]}]\n"
 
 
 def test_a_command_is_ended_with_its_tree_at_its_timeout_and_its_output_is_bounded(loop):

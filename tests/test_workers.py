@@ -98,7 +98,7 @@ def test_a_question_holds_no_process_and_no_money_and_its_answer_resumes_the_wor
     loop.start_worker()
     waiting = loop.finish()
     assert (waiting.state, loop.calls) == ("waiting", 1)
-    assert not is_alive(waiting.progress.supervisor[0])
+    until(lambda: not is_alive(waiting.progress.supervisor[0]))
     assert loop.tick(30 * DAY_S).kind == "unchanged"
     assert not loop.troubles
     [ask] = loop.json("asks")

@@ -39,18 +39,25 @@ def apply(profile: Profile, action: FileAction, base: str | None) -> str:
         return f"{name} was already so"
     path = Path(os.path.realpath(path))
     if before is not None:
-        stamp = utc_time(profile.clock()).replace(":", "")
-        files.keep_link(path, _inside(profile, profile.replaced / name.with_stem(f"{name.stem}.{stamp}")))
+        keep_replaced(profile, path, name)
     files.write(path, action.content, mode=0o700 if isinstance(action, WriteSensor) else 0o600)
     return f"{'created' if before is None else 'replaced'} {name}"
+
+
+def keep_replaced(profile: Profile, path: Path, name: Path | str) -> None:
+    stamp, kept = utc_time(profile.clock()).replace(":", ""), profile.replaced / name
+    files.keep_link(path, _inside(profile, kept.with_stem(f"{kept.stem}.{stamp}")))
 
 
 def preview(profile: Profile, action: FileAction, base: str | None) -> str:
     """The edit as a diff. Raises Refused if it could no longer be made."""
     before, name = check(profile, action, base), str(policy.path_of(profile, action.target).relative_to(profile.root))
-    old, new = (text.removesuffix("\n").split("\n") if text else [] for text in (before, action.content))
-    context = len(new) if isinstance(action, WriteSensor) else 3
-    return "\n".join(difflib.unified_diff(old, new, name, name, n=context, lineterm=""))
+    return unified(before, action.content, name=name, whole=isinstance(action, WriteSensor))
+
+
+def unified(*texts: str | None, name: str, whole: bool = False) -> str:
+    old, new = (text.removesuffix("\n").split("\n") if text else [] for text in texts)
+    return "\n".join(difflib.unified_diff(old, new, name, name, n=len(new) if whole else 3, lineterm=""))
 
 
 def _inside(profile: Profile, path: Path) -> Path:

@@ -6,6 +6,8 @@ from looop.acting import edits
 from looop.model.actions import FileAction, RunShell
 from looop.model.asks import Ask
 from looop.model.errors import Refused
+from looop.snapshots.chain import Chain
+from looop.snapshots.moves import parked_decision
 from looop.store import asks
 from looop.store.profile import Profile
 from looop.store.writer import read_state
@@ -29,7 +31,11 @@ def waiting_asks(profile: Profile) -> tuple[list[tuple[Ask, Preview]], list[str]
 def _preview(profile: Profile, ask: Ask) -> Preview:
     if question := ask.question:
         return Preview("\n".join([question.question, *(f"- {option}" for option in question.options or [])]))
-    problem = "" if ask.intact else "it was edited after it was parked"
+    try:
+        parked_decision(Chain(profile, read_state(profile).head), ask)
+        problem = ""
+    except Refused as refusal:
+        problem = str(refusal)
     match action := ask.action:
         case RunShell():
             return Preview(action.cmd, problem=problem)

@@ -5,15 +5,13 @@ from typing import Annotated
 import typer
 
 from looop.acting.previews import waiting_asks
-from looop.cli.console import AsJson, complain, profile_of, say, show, show_json, text_from
+from looop.cli.console import AsJson, complain, profile_of, say, show, show_diff, show_json, text_from
 from looop.cli.sending import send
 from looop.model.requests import Respond
 from looop.model.waiting import span, utc_time
 
 AskId = Annotated[str, typer.Argument(metavar="ID", help="The ask's id, or its start.")]
 Words = Annotated[list[str], typer.Argument(metavar="TEXT", help='Your words; "-" reads them from standard input.')]
-
-_DIFF_COLORS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def asks(ctx: typer.Context, as_json: AsJson = False) -> None:
@@ -38,8 +36,10 @@ def asks(ctx: typer.Context, as_json: AsJson = False) -> None:
         show(f"{ask.id}  {title}  ({span(profile.clock() - ask.ts)} ago)", bold=True)
         if ask.reason:
             show(f"  its reason: {ask.reason}", dim=True)
-        for line in preview.text.split("\n"):
-            show(f"  │ {line}", _DIFF_COLORS.get(line[:1]) if preview.is_diff else None)
+        if preview.is_diff:
+            show_diff(preview.text, "  │ ")
+        else:
+            show("\n".join(f"  │ {line}" for line in preview.text.split("\n")))
         if preview.problem:
             show(f"  it can no longer run: {preview.problem}", "yellow")
         reply = f"looop answer {ask.id} TEXT" if ask.question else f"looop approve {ask.id}"

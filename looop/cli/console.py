@@ -3,8 +3,9 @@
 import json
 import os
 import sys
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Annotated
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
@@ -19,6 +20,9 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 MAX_STDIN_BYTES = 1024 * 1024
 MAX_TEXT_CHARS = 32_000
+PROGRESS_EVERY_S = 2
+
+T = TypeVar("T")
 
 _secrets = Secrets(os.environ)
 
@@ -39,6 +43,25 @@ def show(text: object = "", color: str | None = None, *, bold: bool = False, dim
 
 def show_json(value: object) -> None:
     typer.echo(json.dumps(_secrets.mask_json(value), indent=2))
+
+
+def show_diff(text: str, indent: str = "") -> None:
+    for line in text.split("\n"):
+        show(f"{indent}{line}", {"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))
+
+
+def with_progress(items: Iterable[T], total: int, label: str) -> Iterator[T]:
+    """A bar on a terminal; elsewhere, a line now and then."""
+    if sys.stderr.isatty():
+        with typer.progressbar(items, total, label, show_pos=True, file=sys.stderr) as bar:
+            yield from bar
+        return
+    said_at = time.monotonic()
+    for done, item in enumerate(items):
+        if time.monotonic() - said_at > PROGRESS_EVERY_S:
+            said_at = time.monotonic()
+            say(f"{label}: {done} of {total}")
+        yield item
 
 
 def show_table(rows: Iterable[Sequence[object]]) -> None:

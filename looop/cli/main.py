@@ -43,7 +43,15 @@ COMMANDS = {
     "Looking": {
         "cost": "cost:cost",
         "doctor": "doctor:doctor",
+        "why": "why:why",
         "wait": "wait:wait",
+    },
+    "Governing": {
+        "diff": "history:diff",
+        "rollback": "history:rollback",
+        "replay": "replay:replay",
+        "snapshot": "snapshot:snapshot",
+        "sign": "keys:sign",
     },
     "For workers": {
         "ask": "inside:ask",

@@ -2,8 +2,9 @@
 
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from looop.deciding import grounds
 from looop.deciding.prompt import build_prompt, signals_of
 from looop.host import files
 from looop.model.actions import FileAction
@@ -11,7 +12,8 @@ from looop.model.decision import MAX_ANSWER_BYTES, SOURCE, Decision, parse_decis
 from looop.model.errors import BadInput
 from looop.model.faults import Fault
 from looop.model.guards import Wake
-from looop.model.moves import ByRunner, Move
+from looop.model.money import Budget
+from looop.model.moves import ByRunner, Move, Proposal
 from looop.model.settings import Settings
 from looop.model.text import one_line
 from looop.model.world import World
@@ -28,35 +30,33 @@ class NoDecision:
 
 
 def decide(
-    writer: Writer, settings: Settings, world: World, wake: Wake, should_stop: Callable[[], bool]
-) -> Move | NoDecision:
+    writer: Writer, settings: Settings, world: World, wake: Wake, budget: Budget | None, should_stop: Callable[[], bool]
+) -> Proposal | NoDecision:
     profile, run_id = writer.profile, runs.new_id(writer.profile)
     prompt = build_prompt(profile, settings, writer.state, world, wake)
+    account = grounds.before_a_call(writer.state, wake, prompt, settings, budget)
     writer.state = writer.state.calling(profile.clock())
     answered = ask_for_decision(writer, settings, Call(run_id, "tick", settings.runner, prompt.question), should_stop)
     if isinstance(answered, NoDecision):
         return answered
-    decision, cost_usd = answered
-    signals = signals_of(world)
-    origin = ByRunner(
-        settings.runner, wake.situation, world.items, signals, wake.causes, prompt.notes, prompt.attended, cost_usd
-    )
-    if not isinstance(action := decision.action, FileAction):
-        return Move(run_id, decision, origin)
-    unseen = action.content is not None and action.target in world.documents and action.target not in prompt.whole
-    objection = f"{action.target} was not shown in full, so it cannot be replaced whole" if unseen else ""
-    return Move(run_id, decision, origin, base=world.policy.get(action.target), objection=objection)
+    decision, answer = answered
+    shown = (world.items, signals_of(world), wake.causes, prompt.notes, prompt.attended)
+    move = Move(run_id, decision, ByRunner(settings.runner, wake.situation, *shown, answer.cost.usd))
+    if isinstance(action := decision.action, FileAction):
+        unseen = action.content is not None and action.target in world.documents and action.target not in prompt.whole
+        objection = f"{action.target} was not shown in full, so it cannot be replaced whole" if unseen else ""
+        move = replace(move, base=world.policy.get(action.target), objection=objection)
+    return Proposal(move, grounds.after_a_call(account, decision, answer))
 
 
 def ask_for_decision(
     writer: Writer, settings: Settings, asked: Call, should_stop: Callable[[], bool]
-) -> tuple[Decision, float] | NoDecision:
-    """The decision and what it cost."""
+) -> tuple[Decision, Answer] | NoDecision:
     profile = writer.profile
     _clear(profile)
     answer = call(writer, settings, asked, should_stop)
     try:
-        return parse_decision(_consume(profile, asked.id, answer)), answer.cost.usd
+        return parse_decision(_consume(profile, asked.id, answer)), answer
     except BadInput as error:
         bad_answer = Fault("bad_answer", one_line(profile.secrets.mask(str(error))))
         return NoDecision(answer.fault or bad_answer, answer.cost.usd)

@@ -1,18 +1,21 @@
 """The prompt. Stable text comes first and the time last; each section has its own share of the size limit."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 
 from looop.deciding.instructions import instructions, offered
 from looop.model.asks import Ask
 from looop.model.decision import decision_schema
 from looop.model.guards import Wake
+from looop.model.quarantine import Material, quarantine
 from looop.model.settings import Settings
 from looop.model.state import FOLLOW_UP, PERSON, Note, State
-from looop.model.text import clip, fenced, material, one_line, printable
+from looop.model.text import clip, digest, fenced, material, one_line, printable
 from looop.model.waiting import local_time
-from looop.model.world import PLAYBOOK, World, signal_key
+from looop.model.world import PLAYBOOK, Document, Reading, World, signal_key
 from looop.runners.base import Question
 from looop.store import asks, fleet, journal
 from looop.store.profile import Profile
@@ -25,7 +28,10 @@ LIST_SHARE = 6_000
 CHANGES_SHARE = 8_000
 LEFT_OUT_SHARE = 1_000
 SIGNAL_CHARS = 500
+WORDS_CHARS = 48_000
 JOURNAL_LINES = 12
+
+_PLAYBOOK_SECTION = re.compile(r"There is none\.|## [^\n]*\n(`{3,})\w+\n.*?\n\1(?=\n)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,7 @@ class Prompt:
     notes: tuple[str, ...]
     attended: tuple[str, ...]
     """The goals that were put forward: those that changed, and the most neglected."""
+    materials: tuple[Material, ...]
 
 
 def build_prompt(profile: Profile, settings: Settings, state: State, world: World, wake: Wake) -> Prompt:
@@ -44,9 +51,11 @@ def build_prompt(profile: Profile, settings: Settings, state: State, world: Worl
     order = list(dict.fromkeys([*attended[:20], *by_neglect[:1], *attended, *by_neglect]))
     goals = _within(GOALS_SHARE, order, lambda key: _document(key, state, world))
     sensors = sorted(world.readings, key=lambda name: (signal_key(name) not in wake.changes, name))
-    readings = _within(READINGS_SHARE, sensors, lambda name: _reading(name, world))
+    reading_of = cache(lambda name: quarantined(profile, name, world.readings[name]))
+    readings = _within(READINGS_SHARE, sensors, lambda name: f"## {signal_key(name)}\n{reading_of(name).shown}")
     by_id = {note.id: note for note in sorted(state.notes, key=lambda note: note.kind == "remark")}
-    notes = _within(NOTES_SHARE, list(by_id), lambda note_id: _note(by_id[note_id]))
+    parts_of = cache(lambda note_id: _parts(profile, by_id[note_id]))
+    notes = _within(NOTES_SHARE, list(by_id), lambda note_id: _note(by_id[note_id], parts_of(note_id)))
     sections = {
         "PLAYBOOK": _document(PLAYBOOK, state, world) if PLAYBOOK in world.documents else "There is none.",
         "Goals": _with_the_rest(goals, order) or "There are none.",
@@ -73,7 +82,17 @@ def build_prompt(profile: Profile, settings: Settings, state: State, world: Worl
         frozenset(key for key, document in shown.items() if document.whole and mask(document.text) == document.text),
         tuple(notes),
         tuple(key for key in attended if key in goals),
+        (*map(reading_of, readings), *(part for note_id in notes for part in parts_of(note_id).values())),
     )
+
+
+def with_playbook(prompt: str, playbook: str | None) -> tuple[str, str]:
+    """The system text and the rest of a recorded prompt, with `playbook`, if one is given, in place of its own."""
+    system, heading, rest = prompt.partition("\n\n# PLAYBOOK\n\n")
+    if playbook is not None and (own := _PLAYBOOK_SECTION.match(rest)):
+        draft = World({PLAYBOOK: Document(digest(playbook), playbook)}, {})
+        rest = _document(PLAYBOOK, State(), draft) + rest[own.end() :]
+    return system, heading.lstrip() + rest
 
 
 def _within(share: int, keys: Sequence[str], render: Callable[[str], str]) -> dict[str, str]:
@@ -103,13 +122,27 @@ def _document(key: str, state: State, world: World) -> str:
     return f"## {key} (written by the person{clipped})\n{fenced(text, 'markdown')}"
 
 
-def _reading(name: str, world: World) -> str:
-    return f"## {signal_key(name)}\n{material(world.readings[name].text)}"
+def quarantined(profile: Profile, sensor: str, reading: Reading) -> Material:
+    return quarantine(signal_key(sensor), reading.text, profile.secrets, "Verified and Structured")
 
 
-def _note(note: Note) -> str:
-    words = f"\nThe person's words:\n{fenced(printable(note.words), 'markdown')}" if note.words else ""
-    return f"## {note.title}" + (f"\n{material(note.body)}" if note.body else "") + words
+def _parts(profile: Profile, note: Note) -> dict[str, Material]:
+    parts = {"body": quarantine(note.source, note.body, profile.secrets)} if note.body else {}
+    if promoted := note.promotion:
+        origin = f"a worker's output, promoted by looop, generation {promoted.generation}"
+        parts["report"] = quarantine(f"report:{note.id}", promoted.text, profile.secrets, origin=origin)
+    if note.words:
+        parts["words"] = quarantine(f"answer:{note.id}", note.words, profile.secrets, "Verified", limit=WORDS_CHARS)
+    return parts
+
+
+def _note(note: Note, parts: Mapping[str, Material]) -> str:
+    lines = [f"## {note.title}", *([parts["body"].shown] if "body" in parts else [])]
+    if report := parts.get("report"):
+        lines += ["Its own account, which proves nothing:", report.shown]
+    if words := parts.get("words"):
+        lines += ["The person's words:", fenced(words.text, "markdown") if words.status else words.shown]
+    return "\n".join(lines)
 
 
 def _listed(lines: Mapping[str, str]) -> str:
@@ -129,7 +162,7 @@ def _workers(profile: Profile) -> str:
 
 
 def _latest_moves(profile: Profile) -> str:
-    lines = [clip(line, 300) for line in journal.tail(profile, JOURNAL_LINES)]
+    lines = [clip(journal.without_seal(line), 300) for line in journal.tail(profile, JOURNAL_LINES)]
     return f"From the journal; this is the loop's own output.\n{material(chr(10).join(lines))}" if lines else ""
 
 

@@ -1,10 +1,12 @@
 """The move that a rule calls for."""
 
+from looop.deciding import grounds
+from looop.deciding.prompt import quarantined
 from looop.model import spin
 from looop.model.actions import FileAction, Noop
 from looop.model.decision import Decision
 from looop.model.errors import BadInput
-from looop.model.moves import Move, Outcome
+from looop.model.moves import Move, Outcome, Proposal
 from looop.model.rules import Matches, Rule
 from looop.model.state import State
 from looop.model.waiting import local_time
@@ -12,13 +14,18 @@ from looop.store import runs
 from looop.store.profile import Profile
 
 
-def rule_move(profile: Profile, state: State, matches: Matches) -> Move | None:
+def rule_move(profile: Profile, state: State, matches: Matches) -> Proposal | None:
     """Of the rules that may act, the one that acted longest ago goes first, so no queue starves another."""
     now = profile.clock()
     ready = [rule for rule in matches.due(state) if not _held_until(rule, state, matches, now)]
     if not ready:
         return None
     rule = min(ready, key=lambda rule: streak.times[-1] if (streak := state.streaks.get(f"rule:{rule.name}")) else 0)
+    move, reading = _move(profile, rule, matches), matches.world.readings[rule.sensor]
+    return Proposal(move, grounds.of_a_rule(rule, quarantined(profile, rule.sensor, reading), move.decision))
+
+
+def _move(profile: Profile, rule: Rule, matches: Matches) -> Move:
     reading, origin = matches.world.readings[rule.sensor], matches.origin(rule)
     try:
         action, env = rule.action(reading), rule.variables(reading)

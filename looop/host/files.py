@@ -16,18 +16,20 @@ T = TypeVar("T")
 BLOCK_BYTES = 64 * 1024
 
 
-def write(path: Path, text: str, *, mode: int = 0o600, sync: bool = True) -> None:
-    """Replaces `path` whole or not at all. With `sync`, the new text survives a power cut once this returns."""
+def write(path: Path, text: str | bytes, *, mode: int = 0o600, sync: bool = True, exclusive: bool = False) -> None:
+    """Replaces `path` whole or not at all. With `sync`, the new text survives a power cut once this returns.
+
+    With `exclusive`, it raises FileExistsError rather than replace anything.
+    """
     make_folder(path.parent)
     draft = path.with_name(f".{os.getpid()}-{path.name}.tmp")
     draft.unlink(missing_ok=True)  # Whatever lies there, as it may in a worker's folder, is not written through.
     try:
         with _opened(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, "wb", mode) as file:
-            _put(file, text.encode(errors="backslashreplace"), sync=sync)
-        draft.replace(path)
-    except BaseException:
+            _put(file, text if isinstance(text, bytes) else text.encode(errors="backslashreplace"), sync=sync)
+        (os.link if exclusive else os.replace)(draft, path)
+    finally:
         draft.unlink(missing_ok=True)
-        raise
     if sync:
         _sync_folder(path.parent)
 

@@ -1,8 +1,8 @@
 """Running git so that nothing of the user's set-up has a say: no config, hook, signing key or enclosing repository."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from looop.host import process
@@ -40,25 +40,28 @@ class Git:
     folder: Path
     environ: Mapping[str, str]
     git_dir: Path | None = None
-    env: Mapping[str, str] = field(default_factory=dict)
+    config: Sequence[str] = ()
 
-    def __call__(self, *args: str | Path, stdin: str = "") -> str:
+    def __call__(self, *args: str | Path, stdin: str | bytes = "") -> str:
         """What the command prints, less the final newline. Raises GitError if it fails."""
+        return self.output(*args, stdin=stdin).decode(errors="surrogateescape").removesuffix("\n")
+
+    def output(self, *args: str | Path, stdin: str | bytes = "") -> bytes:
         ended = self.run(*args, stdin=stdin)
         if not ended.ok:
             said = one_line(ended.stderr.decode(errors="replace")[-400:]) or ended.in_words
             raise GitError(f"git {args[0]} failed in {self.folder}: {said}")
-        return ended.stdout.decode(errors="surrogateescape").removesuffix("\n")
+        return ended.stdout
 
     def succeeds(self, *args: str | Path) -> bool:
         return self.run(*args).ok
 
-    def run(self, *args: str | Path, stdin: str = "") -> process.Exit:
+    def run(self, *args: str | Path, stdin: str | bytes = "") -> process.Exit:
         env = {name: self.environ[name] for name in ("PATH", "LOOOP_TREE") if name in self.environ}
-        env |= {**_PLAIN, **IDENTITY, "GIT_CEILING_DIRECTORIES": str(self.folder.parent), **self.env}
+        env |= {**_PLAIN, **IDENTITY, "GIT_CEILING_DIRECTORIES": str(self.folder.parent)}
         if self.git_dir:
             env |= {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.folder)}
-        argv = ["git", *(word for setting in _CONFIG for word in ("-c", setting)), *map(str, args)]
+        argv = ["git", *(word for setting in (*_CONFIG, *self.config) for word in ("-c", setting)), *map(str, args)]
         cap = MAX_OUTPUT_BYTES
         return process.run(
             process.Job(argv, self.folder, env, TIMEOUT_S, stdin, cap, max_stdout_bytes=cap, sweep=False)

@@ -38,7 +38,7 @@ class Job:
     cwd: Path
     env: Mapping[str, str]
     timeout_s: float
-    stdin: str = ""
+    stdin: str | bytes = ""
     keep_bytes: int = 64 * 1024
     """Of longer output, the start and the end are kept."""
     max_stdout_bytes: int | None = None
@@ -156,7 +156,7 @@ def _start(job: Job, mark: str) -> subprocess.Popen[bytes]:
         stdin = None
         if job.stdin:
             stdin = stack.enter_context(tempfile.TemporaryFile())
-            stdin.write(job.stdin.encode(errors="surrogateescape"))
+            stdin.write(job.stdin if isinstance(job.stdin, bytes) else job.stdin.encode(errors="surrogateescape"))
             stdin.seek(0)
         return subprocess.Popen(
             job.argv,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
+from looop.model.accounts import Seal
 from looop.model.actions import Action, AskHuman
 from looop.model.text import canonical, digest
 
@@ -22,13 +23,23 @@ class Ask:
     move: str = ""
     worker: str | None = None
     """The worker that asks, or whose `verify` this is."""
+    seal: Seal | None = None
+    """The snapshot that parked the action."""
     id: str = field(default="", kw_only=True)
     state: AskState = "waiting"
     reply: str = ""
 
     @property
     def _content_id(self) -> str:
-        content = [self.ts, self.move, self.kind, self.action.fingerprint, self.base, self.worker]
+        content = [
+            self.ts,
+            self.move,
+            self.kind,
+            self.action.fingerprint,
+            self.base,
+            self.worker,
+            self.seal and self.seal.digest,
+        ]
         return digest(canonical(content))[:ID_LENGTH]
 
     def named(self) -> Self:

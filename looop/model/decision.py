@@ -1,6 +1,6 @@
 """A decision is one action with its notes: how it is read from a runner's answer, and the schema that asks for it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -13,6 +13,7 @@ from looop.model.text import clip, parse_json
 
 SOURCE = ".decision.json"
 MAX_ANSWER_BYTES = 256 * 1024
+MAX_JOURNAL_CHARS = 4_000
 
 # Providers refuse a choice at the root of a schema, so a structured answer has its action under this key.
 WRAPPER = "decision"
@@ -35,13 +36,22 @@ class Decision:
     def reason(self) -> str:
         return self.journal or getattr(self.action, "reason", None) or ""
 
+    def as_json(self) -> dict[str, Any]:
+        notes = {"journal": self.journal, "more": self.more, "next_interval_s": self.next_interval_s}
+        return self.action.model_dump(exclude_none=True) | {key: value for key, value in notes.items() if value}
+
 
 def parse_decision(answer: str) -> Decision:
-    fields = only_object(answer, SOURCE)
+    return decision_from(only_object(answer, SOURCE))
+
+
+def decision_from(given: Mapping[str, Any]) -> Decision:
+    fields = dict(given)
     if isinstance(wrapped := fields.get(WRAPPER), dict) and "action" not in fields:
         fields = {key: value for key, value in fields.items() if key != WRAPPER} | wrapped
     notes = validate(Notes, {key: fields.pop(key) for key in Notes.model_fields if key in fields}, SOURCE)
-    return Decision(parse_action(fields, SOURCE), notes.journal or "", bool(notes.more), notes.next_interval_s)
+    journal = clip(notes.journal or "", MAX_JOURNAL_CHARS)
+    return Decision(parse_action(fields, SOURCE), journal, bool(notes.more), notes.next_interval_s)
 
 
 def only_object(answer: str, source: str) -> dict[str, Any]:

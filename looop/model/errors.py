@@ -15,6 +15,10 @@ class Refused(LooopError):
     """A well-formed action or request that looop will not carry out."""
 
 
+class Halt(LooopError):
+    """Nothing may be decided or done until a person mends what the message names."""
+
+
 def cause_of(error: BaseException) -> str:
     """One line about an error, for a person."""
     if isinstance(error, OSError) and error.strerror:

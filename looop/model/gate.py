@@ -20,8 +20,14 @@ _SHELL_SYNTAX = re.compile(r"[\n;&|<>()$`\\*?\[\]{}~!#]")
 
 @dataclass(frozen=True)
 class Ruling:
-    kind: Literal["run", "park", "refuse"]
+    kind: Literal["run", "park", "refuse", "drop"]
+    """A decision that arrives while looop is paused is dropped."""
     why: str = ""
+
+    @property
+    def in_words(self) -> str:
+        words = {"run": "let it run", "park": "parked it for approval", "refuse": "refused it", "drop": "dropped it"}
+        return f"the gate {words[self.kind]}" + (f": {self.why}" if self.why else "")
 
 
 def gate(move: Move, settings: Settings, state: State, asks: Sequence[Ask], *, confined: bool) -> Ruling:

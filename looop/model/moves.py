@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from looop.model.accounts import Account, Seal
 from looop.model.actions import AnyAction, FileAction
 from looop.model.asks import Ask
 from looop.model.decision import Decision
@@ -58,6 +59,7 @@ class Move:
     """A reason, known when the move was made, why it must not be carried out."""
     defect: str = ""
     """Why a rule could not make its action from the reading."""
+    seal: Seal | None = None
 
     @property
     def cost_usd(self) -> float:
@@ -77,6 +79,12 @@ class Move:
         if not isinstance(action := self.action, FileAction):
             return {}
         return {action.target: None if action.content is None else digest(action.content)}
+
+
+@dataclass(frozen=True)
+class Proposal:
+    move: Move
+    account: Account
 
 
 @dataclass(frozen=True)
@@ -105,7 +113,13 @@ class Outcome:
     action: str | None = None
     ask: str | None = None
     cost_usd: float = 0.0
+    snapshot: str | None = None
+
+    @property
+    def halted(self) -> bool:
+        """It failed before it could make a move, and so it waits."""
+        return self.kind == "failed" and self.until is not None
 
     @property
     def moved(self) -> bool:
-        return self.kind in ("acted", "parked", "refused", "failed")
+        return self.kind in ("acted", "parked", "refused", "failed") and not self.halted

@@ -27,5 +27,7 @@ def check_branch_name(name: str) -> str:
 
 
 def is_litter(file_name: str) -> bool:
-    """Whether this is a hidden file, or an editor's swap or backup file."""
-    return file_name.startswith((".", "#")) or file_name.endswith(("~", ".swp", ".swx", ".bak", ".orig", ".tmp"))
+    """Whether this is a hidden file, Python's cache, or an editor's swap or backup file."""
+    return file_name.startswith((".", "#", "__pycache__")) or file_name.endswith(
+        ("~", ".swp", ".swx", ".bak", ".orig", ".tmp")
+    )

@@ -35,6 +35,30 @@ class Probe:
 
 
 @dataclass(frozen=True)
+class Replay:
+    """A recorded world put before a runner again, with `playbook` in place of the one that it had."""
+
+    snapshot: int
+    runner: str | None
+    playbook: str | None
+    kind: Literal["replay"] = "replay"
+
+
+@dataclass(frozen=True)
+class Record:
+    """A person's edits are to go into the history now."""
+
+    kind: Literal["record"] = "record"
+
+
+@dataclass(frozen=True)
+class Rollback:
+    version: str
+    only: bool
+    kind: Literal["rollback"] = "rollback"
+
+
+@dataclass(frozen=True)
 class Direct:
     """A person's own start, message or kill of a worker."""
 
@@ -49,7 +73,7 @@ class Fleet:
     worker: str = ""
 
 
-Request = Steer | Respond | Edit | Probe | Direct | Fleet
+Request = Steer | Respond | Edit | Probe | Replay | Record | Rollback | Direct | Fleet
 
 
 @dataclass(frozen=True)

@@ -42,8 +42,8 @@ class Secrets:
         ]
         return re.compile("|".join([*map(re.escape, sorted(values, key=len, reverse=True)), _KEY]), re.ASCII)
 
-    def mask(self, text: str) -> str:
-        return self._pattern.sub(MASK, text)
+    def mask(self, text: str, mask: str = MASK) -> str:
+        return self._pattern.sub(mask, text)
 
     def mask_json(self, value: Any) -> Any:
         if isinstance(value, dict):

@@ -134,6 +134,7 @@ class Settings(Strict):
     repos: dict[Name, Repo] = Field(default_factory=dict)
     sandbox: Sandbox = Field(default_factory=Sandbox)
     notify: Notify = Field(default_factory=Notify)
+    require_signed_policy: bool = False
 
     @model_validator(mode="after")
     def _names_known_runners(self) -> Self:
@@ -142,7 +143,7 @@ class Settings(Strict):
             if name not in known:
                 hint = did_you_mean(name, known) or f"; choose from {', '.join(known)}, or define it under 'runners'"
                 raise ValueError(f"{key}: there is no runner {name!r}{hint}")
-        if self.decider and self.decider.kind == "command" and not self.decider.tick:
+        if self.decider and not self.can_answer(self.runner):
             raise ValueError(f"runner: {self.runner!r} has no 'tick' command, so it cannot decide")
         return self
 
@@ -157,6 +158,15 @@ class Settings(Strict):
     @property
     def worker_runner_name(self) -> str:
         return self.worker_runner or self.runner
+
+    @property
+    def longest_wait_s(self) -> float:
+        """For a call that a pulse is asked to make: it may first have to finish a tick."""
+        return 2 * self.tick_timeout + self.shell_timeout
+
+    def can_answer(self, runner_name: str) -> bool:
+        runner = self.runner_named(runner_name)
+        return runner is not None and (runner.kind != "command" or runner.tick is not None)
 
     def can_work(self, runner_name: str) -> bool:
         runner = self.runner_named(runner_name)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
+from looop.model.accounts import Head
 from looop.model.faults import Fault
 from looop.model.spin import Streak
 from looop.model.waiting import HOUR_S, Backoff, Wait
@@ -11,6 +12,14 @@ MAX_REMARKS = 10
 MAX_RESULTS = 100
 
 PERSON, FOLLOW_UP = "person", "follow-up"
+
+
+@dataclass(frozen=True)
+class Promotion:
+    """A worker's own words and reports, which looop has let become material."""
+
+    text: str
+    generation: int
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,11 @@ class Note:
     """Shown as material."""
     words: str = ""
     """A person's own words."""
+    promotion: Promotion | None = None
+
+    @property
+    def source(self) -> str:
+        return f"{self.kind}:{self.id}"
 
     @property
     def cause(self) -> str:
@@ -78,6 +92,7 @@ class State:
     """For each version of a rule, the last signal that it was tried against."""
     rule_failures: dict[str, RuleFailure] = field(default_factory=dict)
     alerted: dict[str, str] = field(default_factory=dict)
+    head: Head | None = None
 
     def noticing(self, policy_hash: str) -> Self:
         """The loop's own writes are already in `policy_hash`, so any other hash is a person's edit."""

@@ -20,6 +20,11 @@ def digest(data: str | bytes) -> str:
     return hashlib.sha256(data.encode(errors="surrogatepass") if isinstance(data, str) else data).hexdigest()
 
 
+def sha256(data: str | bytes) -> str:
+    """A digest that names its algorithm."""
+    return f"sha256:{digest(data)}"
+
+
 def canonical(value: object) -> str:
     """The one spelling of a JSON value: sorted keys, no spaces."""
     return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
@@ -65,6 +70,11 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
+def printable_json(value: object) -> str:
+    """JSON that reads back as the same value, with nothing in it that `printable` would change."""
+    return _UNPRINTABLE.sub(lambda found: json.dumps(found[0])[1:-1], json.dumps(value, indent=2, ensure_ascii=False))
+
+
 def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
@@ -86,10 +96,10 @@ def fenced(text: str, label: str) -> str:
     return f"{fence}{label}\n{text}\n{fence}"
 
 
-def material(text: str, limit: int = 12_000) -> str:
+def material(text: str, limit: int | None = 12_000) -> str:
     """Outside text as a model may see it: fenced, and indented so that no line can pass for a heading."""
     indented = "\n".join(f"    {line}" for line in printable(text).splitlines())
-    return fenced(clip_middle(indented, limit), "untrusted")
+    return fenced(clip_middle(indented, limit) if limit else indented, "untrusted")
 
 
 def usd(amount: float) -> str:

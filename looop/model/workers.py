@@ -125,6 +125,8 @@ class Worker:
     booked_usd: float = 0.0
     ask: str | None = None
     ended: float | None = None
+    generation: int = 1
+    """One more than that of the reports which the decider had before it when it started this worker."""
 
     @property
     def turn(self) -> str:

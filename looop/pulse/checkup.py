@@ -25,6 +25,8 @@ from looop.runners.environment import find_program, search_path
 from looop.sensing.documents import Documents
 from looop.sensing.schedules import Schedules
 from looop.sensing.sensors import Sensors
+from looop.snapshots.chain import Chain
+from looop.snapshots.signed_policy import SignedPolicy
 from looop.store import asks, outbox, seed
 from looop.store.health import Health
 from looop.store.holder import Holder
@@ -32,6 +34,7 @@ from looop.store.ledger import Ledger
 from looop.store.profile import Profile
 from looop.store.rules import watch_rules
 from looop.store.settings import read_settings
+from looop.store.vitals import Vitals
 from looop.tick.report import problems_of_rules, problems_of_sensors
 from looop.tick.requests import submit
 from looop.workers.starting import grants
@@ -63,6 +66,7 @@ def check_up(profile: Profile, *, live: bool) -> Iterator[Finding]:
         "alerts": _alerts,
         "ledger": _ledger,
         "state": _state,
+        "records": _records,
     }
     for name, check in (checks | ({"live": _live} if live else {})).items():
         try:
@@ -256,10 +260,37 @@ def _state(profile: Profile, _settings: Settings) -> Iterator[Finding]:
     yield from failed or [Finding("state", "ok", "readable")]
 
 
+def _records(profile: Profile, settings: Settings) -> Iterator[Finding]:
+    chain = Chain.to_read(profile)
+    keys, last = chain.keyring, next(chain.latest(), None)
+    if last and last.verdict.problems:
+        yield Finding("snapshots", "fail", f"snapshot {last.id} is {last.verdict}", "see `looop snapshot verify`")
+    elif last and keys.is_new_machine and keys.own_id != last.verdict.key:
+        yield Finding(
+            "snapshots",
+            "fail",
+            f"they are signed by key {last.verdict.key}",
+            f"which {keys.how_to_trust(last.verdict.key)}",
+        )
+    else:
+        signer = f"key {own} signs" if (own := keys.own_id) else f"the first move makes a key in {profile.keys}"
+        yield Finding("snapshots", "ok", f"{last.number if last else 'none'} so far; {signer}")
+    if settings.require_signed_policy:
+        SignedPolicy(profile).require()
+    if not shutil.which("git", path=profile.environ.get("PATH", os.defpath)):
+        yield Finding(
+            "history", "note", "git is not on PATH, so there is no history, `diff` or `rollback`, and no repo"
+        )
+    elif failing := [trouble for trouble in Vitals.read(profile).problems if trouble.key == "history"]:
+        yield Finding("history", "fail", failing[0].message, failing[0].fix)
+    else:
+        yield Finding("history", "ok", "kept in git")
+
+
 def _live(profile: Profile, settings: Settings) -> Iterator[Finding]:
-    """A running pulse makes the call, as only the writer may book it; it may first have to finish a tick."""
+    """A running pulse makes the call, as only the writer may book it."""
     try:
-        yield Finding("live", "ok", submit(profile, Probe(), 2 * settings.tick_timeout + settings.shell_timeout))
+        yield Finding("live", "ok", submit(profile, Probe(), settings.longest_wait_s))
     except LooopError as error:
         fix = f"try the runner by hand; a key reaches it only if named in runners.{settings.runner}.env"
         yield Finding("live", "fail", str(error), fix)

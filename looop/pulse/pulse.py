@@ -7,13 +7,14 @@ from dataclasses import replace
 
 from looop.host import files
 from looop.model.errors import cause_of
-from looop.model.waiting import Wait
+from looop.model.waiting import FRESH_ATTEMPTS, Wait
 from looop.pulse.pacing import Echoes, next_wake
 from looop.pulse.watcher import Watcher
 from looop.store import fleet, requests
 from looop.store.lock import Lost
 from looop.store.vitals import BEAT_S
 from looop.store.worker_folder import WorkerFolder
+from looop.tick.report import report_error
 from looop.tick.session import Session
 from looop.tick.tick import tick
 
@@ -54,6 +55,9 @@ class Pulse:
             raise
         except Exception as error:
             return self._survive(error)
+        if outcome.halted:
+            self._errors += 1
+            return Wait(began, outcome.until or began)
         self._errors, self._moves = 0, self._moves + 1 if outcome.moved else 0
         if outcome.moved:
             self._echoes = Echoes()
@@ -64,8 +68,12 @@ class Pulse:
         session, now, cause = self._session, self._session.profile.clock(), cause_of(error)
         if cause != session.vitals.error:
             session.log.error("tick.error", detail=cause, exc_info=not isinstance(error, OSError))
-        session.vitals = replace(session.vitals, last_tick=now, error=cause, outcome=None).written(session.profile)
-        self._errors += 1
+        session.vitals = replace(session.vitals, last_tick=now, error=cause, doing="", outcome=None).written(
+            session.profile
+        )
+        if (errors := self._errors + 1) >= FRESH_ATTEMPTS:
+            report_error(session, cause)
+        self._errors = errors
         return Wait(now, now + min(self._errors, session.settings.interval, LONGEST_RETRY_S))
 
     def _sleep(self, wait: Wait) -> None:
@@ -89,7 +97,7 @@ class Pulse:
         """After an error, news may be what the tick keeps failing on, so it waits for the retry."""
         session = self._session
         if self._errors:
-            return False
+            return not session.vitals.error and bool(requests.pending(session.profile))
         return bool(session.sensors.has_news() or requests.pending(session.profile) or self._workers_have_news())
 
     def _workers_have_news(self) -> bool:

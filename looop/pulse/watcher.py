@@ -34,7 +34,7 @@ class Watcher(events.FileSystemEventHandler):
     def __init__(self, profile: Profile, ring: Callable[[], None]) -> None:
         self._profile, self._ring = profile, ring
         self._policy = {profile.playbook, profile.rules, profile.goals, profile.sensors, profile.schedules}
-        self._policy.add(profile.settings.resolve())
+        self._policy |= {profile.settings.resolve(), profile.policy_signature}
         self._watched_by: dict[Path, list[str]] = {}
         self._watches: dict[tuple[Path, bool, int], ObservedWatch | None] = {}
         self._guard = threading.Lock()

@@ -38,6 +38,7 @@ class Answer:
     text: str | None
     fault: Fault | None
     cost: Cost
+    model: str | None = None
 
     @property
     def usable(self) -> bool:
@@ -68,7 +69,7 @@ def call(writer: Writer, settings: Settings, asked: Call, should_stop: Callable[
     runs.file_away(profile, asked.id, "stderr.txt", ended.stderr.decode(errors="replace"))
     runs.prune(profile, asked.id)
     fault = fault and replace(fault, detail=profile.secrets.mask(fault.detail))
-    return Answer(stream.answer, fault, cost)
+    return Answer(stream.answer, fault, cost, stream.model)
 
 
 def _prepare(profile: Profile, launch: Launch, asked: Call, timeout_s: float) -> process.Job:

@@ -1,10 +1,10 @@
 """The PLAYBOOK and the goals, as they are on disk now."""
 
+from looop.host.listing import Listing
 from looop.model.errors import BadInput
 from looop.model.names import check_name
 from looop.model.text import digest, printable
 from looop.model.world import PLAYBOOK, Document
-from looop.sensing.listing import Listing
 from looop.store import policy
 from looop.store.profile import Profile
 

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
+from looop.host.listing import Listing
 from looop.model.errors import BadInput
 from looop.model.names import check_name
 from looop.model.schedules import Schedule
 from looop.model.schema import validate
 from looop.model.text import digest, parse_json, printable
 from looop.model.world import schedule_key
-from looop.sensing.listing import Listing
 from looop.store import policy
 from looop.store.profile import Profile
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from looop.host import files
+from looop.host.listing import Listing
 from looop.model.errors import BadInput
 from looop.model.names import check_name
 from looop.model.schema import did_you_mean
 from looop.model.text import digest, printable
 from looop.model.waiting import parse_duration
-from looop.sensing.listing import Listing
 from looop.store import policy
 from looop.store.profile import Profile
 

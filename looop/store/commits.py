@@ -5,7 +5,7 @@ The changes are first written to one file and then applied. Each can be applied 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -44,14 +44,17 @@ class _Step:
 
 
 def begin(profile: Profile, changes: Sequence[Change]) -> None:
-    """Once this returns, the changes will be made."""
-    lines: dict[Path, str] = {}
+    """Once this returns, the changes will be made, in this order."""
+    steps: dict[Path, _Step] = {}
     for change in changes:
-        if change.verb == "append":
-            lines[change.path] = lines.get(change.path, "") + change.text
-    steps = [_append_step(profile, path, text) for path, text in lines.items()]
-    steps += [_Step(c.verb, str(c.path.relative_to(profile.root)), c.text) for c in changes if c.verb != "append"]
-    files.write(profile.commit, records.dump(steps))
+        earlier = steps.get(change.path)
+        if change.verb != "append":
+            steps[change.path] = _Step(change.verb, str(change.path.relative_to(profile.root)), change.text)
+        elif earlier:
+            steps[change.path] = replace(earlier, text=earlier.text + change.text)
+        else:
+            steps[change.path] = _append_step(profile, change.path, change.text)
+    files.write(profile.commit, records.dump(list(steps.values())))
 
 
 def finish(profile: Profile) -> None:

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from looop.host import files, trees
@@ -52,6 +52,8 @@ class Health:
     waiting_asks: list[str]
     workers: list[fleet.Standing]
     troubles: list[Trouble]
+    next_timer: tuple[float, str] | None
+    """When the first schedule or follow-up is due, and which that is."""
 
     @property
     def healthy(self) -> bool:
@@ -73,7 +75,11 @@ class Health:
         troubles += stored_troubles(profile, state, settings or Settings(), ledger)
         waiting = [ask_id for ask_id in asks.ids(profile) if ask_id not in state.approved]
         budget = allowances.budget(profile, ledger, settings or Settings())
-        return cls(pulse, profile.paused.exists(), vitals, settings, budget, waiting, fleet.everyone(profile), troubles)
+        timers = [(timer.due, key) for key, timer in state.timers.items()]
+        timers += [(state.follow_up.until, "another look that it asked for")] if state.follow_up else []
+        vitals = vitals if Holder.live(profile) else replace(vitals, doing="")
+        workers, paused = fleet.everyone(profile), profile.paused.exists()
+        return cls(pulse, paused, vitals, settings, budget, waiting, workers, troubles, min(timers, default=None))
 
 
 def _of_the_pulse(profile: Profile, pulse: Identity | None, vitals: Vitals) -> Iterator[Trouble]:

@@ -85,9 +85,10 @@ def _make_or_take_over(profile: Profile) -> None:
             if last.identity.process():
                 raise Held(profile, last) from None
             end_children(profile, last)
-            for pattern in ("", "*/", ".state/*/"):
-                for draft in profile.root.glob(f"{pattern}.{last.identity.pid}-*.tmp"):
-                    draft.unlink(missing_ok=True)
+            drafts = [f"{folder}.{last.identity.pid}-*.tmp" for folder in ("", "*/", ".state/*/", "snapshots/*/")]
+            for pattern in (*drafts, ".git/*.lock", ".git/refs/heads/*.lock"):
+                for leftover in profile.root.glob(pattern):
+                    leftover.unlink(missing_ok=True)
 
 
 def end_children(profile: Profile, holder: Holder) -> None:

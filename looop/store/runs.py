@@ -9,12 +9,15 @@ from looop.host import files
 from looop.store.profile import Profile
 
 KEPT = 200
+MAX_BYTES = 4 * 1024 * 1024
 
-_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
+_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}(-[a-z]+)?")
 
 
-def new_id(profile: Profile) -> str:
-    return f"{datetime.fromtimestamp(profile.clock(), UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
+def new_id(profile: Profile, kind: str = "") -> str:
+    """Each kind of call is pruned apart, so that a replay never pushes out what it replays."""
+    stamp = f"{datetime.fromtimestamp(profile.clock(), UTC):%Y%m%d-%H%M%S}"
+    return "-".join(filter(None, [stamp, os.urandom(3).hex(), kind]))
 
 
 def file_away(profile: Profile, run_id: str, name: str, text: str) -> None:
@@ -22,7 +25,12 @@ def file_away(profile: Profile, run_id: str, name: str, text: str) -> None:
         files.write(profile.runs / run_id / name, profile.secrets.mask(text), sync=False)
 
 
+def filed(profile: Profile, run_id: str, name: str) -> str | None:
+    return files.read_text(profile.runs / run_id / name, MAX_BYTES) if _ID.fullmatch(run_id) else None
+
+
 def prune(profile: Profile, latest: str) -> None:
-    older = [name for name in files.names_in(profile.runs) if _ID.fullmatch(name) and name != latest]
-    for name in older[: -(KEPT - 1)]:
+    kind = latest.split("-")[3:]
+    alike = [name for name in files.names_in(profile.runs) if _ID.fullmatch(name) and name.split("-")[3:] == kind]
+    for name in [name for name in alike if name != latest][: -(KEPT - 1)]:
         shutil.rmtree(profile.runs / name, ignore_errors=True)

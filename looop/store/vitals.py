@@ -25,6 +25,8 @@ class Vitals:
     last_good_tick: float | None = None
     outcome: Outcome | None = None
     error: str = ""
+    doing: str = ""
+    """What slow thing the tick under way is at."""
     problems: tuple[Trouble, ...] = ()
     """What the last tick found wrong with the files that people write."""
 

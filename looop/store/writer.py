@@ -61,7 +61,7 @@ class Writer:
         self.state = self._saved = State()
         self._texts: dict[Path, str | None] = dict.fromkeys(_state_files(profile))
         self._owed: deque[list[Change]] = deque()
-        self._damage: list[Change] = []
+        self._staged: list[Change] = []
         if not profile.format.exists():
             files.write(profile.format, f"{FORMAT}\n")
 
@@ -84,10 +84,14 @@ class Writer:
             self.state = replace(self.state, backoff=self.state.backoff or lost)
             self.commit()
 
+    def stage(self, change: Change) -> None:
+        """Has `change` made with the next commit, ahead of that one's own."""
+        self._staged.append(change)
+
     def commit(self, *changes: Change) -> None:
         """Raises OSError if the disk refuses. The changes are then owed, and made before any later ones."""
-        batch = [*self._damage, *changes]
-        self._damage = []
+        batch = [*self._staged, *changes]
+        self._staged = []
         if self.state is not self._saved:
             texts = _texts(self.profile, self.state)
             for path, text in texts.items():
@@ -121,4 +125,4 @@ class Writer:
 
     def _set_aside(self, path: Path, error: BadInput) -> None:
         kept = files.move_aside(path, self.profile.damaged / path.name.lstrip("."))
-        self._damage.append(journal.entry(self.profile, f"{error}; kept as {kept.relative_to(self.profile.root)}"))
+        self.stage(journal.entry(self.profile, f"{error}; kept as {kept.relative_to(self.profile.root)}"))

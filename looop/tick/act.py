@@ -1,41 +1,57 @@
-"""Gate, act, record. The intent is on disk before the effect."""
+"""Gate, seal, act, record. An action is taken only from a verified snapshot, and its intent is on disk first."""
 
 from dataclasses import replace
 
 from looop.acting import edits
 from looop.acting.shell import run_shell
+from looop.deciding import grounds
 from looop.host import files
 from looop.model.actions import AskHuman, FileAction, Noop, RunShell, SendNotification, WorkerAction
 from looop.model.asks import Ask
 from looop.model.decision import Decision
 from looop.model.errors import BadInput, Refused, cause_of
-from looop.model.gate import gate
-from looop.model.moves import ByApproval, ByRule, Move, Outcome, Result
+from looop.model.gate import Ruling, gate
+from looop.model.moves import ByApproval, ByRule, Move, Outcome, Proposal, Result
 from looop.model.world import World, hash_of, with_writes
+from looop.snapshots.chain import Chain
+from looop.snapshots.moves import parked_decision, seal_move, verified_move
 from looop.store import asks, fleet, records, runs
 from looop.store.profile import Profile
 from looop.store.writer import Writer
-from looop.tick.record import record
+from looop.tick.record import record, record_dropped
 from looop.tick.session import Session
 from looop.workers import steering
 from looop.workers.ending import BY_DECIDER
 
 
-def approved_move(writer: Writer) -> Move | None:
-    """The action that a person approved first. If its bytes are no longer those approved, the move is refused."""
+def approved_move(writer: Writer) -> Proposal | None:
+    """The action that a person approved first, from the snapshot that parked it. If that fails, it is refused."""
     for ask_id in writer.state.approved:
-        if ask := writer.load(Ask, asks.path_of(writer.profile, ask_id)):
-            objection = "" if replace(ask, id=ask_id).intact else "the parked action was edited after it was shown"
-            decision, origin = Decision(ask.action, ask.reason), ByApproval(ask_id, ask.worker)
-            return Move(runs.new_id(writer.profile), decision, origin, base=ask.base, objection=objection)
+        if stored := writer.load(Ask, asks.path_of(writer.profile, ask_id)):
+            ask, objection = replace(stored, id=ask_id), ""
+            try:
+                action = parked_decision(Chain(writer.profile, writer.state.head), ask).action
+            except Refused as refusal:
+                action, objection = ask.action, str(refusal)
+            decision, origin = Decision(action, ask.reason), ByApproval(ask_id, ask.worker)
+            move = Move(runs.new_id(writer.profile), decision, origin, base=ask.base, objection=objection)
+            return Proposal(move, grounds.of_an_approval(ask, holds=not objection))
         writer.state = replace(writer.state, approved=writer.state.approved[1:])
     return None
 
 
-def carry_out(session: Session, move: Move, world: World) -> Outcome:
+def carry_out(session: Session, proposal: Proposal, world: World) -> Outcome:
     session.refresh()
+    session.require_signed_policy()
+    session.history.record()
+    ruling, account = _ruling(session, proposal.move), proposal.account
+    account = replace(account, policy=grounds.policy_in_force(world, session.settings) | account.policy)
+    entry = seal_move(session.writer, proposal.move, account, ruling)
+    move = replace(proposal.move, seal=entry.seal)
+    if ruling.kind == "drop":
+        return record_dropped(session.writer, move)
     try:
-        result = _gate_and_act(session, move)
+        result = _act(session, verified_move(entry, move), ruling)
     except (Refused, BadInput) as refusal:
         result = Result("refused", str(refusal))
     if result.kind == "acted" and move.writes:
@@ -47,16 +63,28 @@ def carry_out(session: Session, move: Move, world: World) -> Outcome:
     return record(session.writer, move, result)
 
 
-def _gate_and_act(session: Session, move: Move) -> Result:
-    profile = session.profile
+def _ruling(session: Session, move: Move) -> Ruling:
+    profile, fields = session.profile, move.action.model_dump(exclude={"reason"})
+    if session.paused:
+        return Ruling("drop", "looop was paused meanwhile")
     if move.defect:
-        return Result("failed", move.defect)
+        return Ruling("refuse", move.defect)
     confined = not move.action.needs_sandbox or fleet.is_confined(profile)
     ruling = gate(move, session.settings, session.state, asks.read_all(profile)[0], confined=confined)
+    try:
+        if ruling.kind != "refuse" and isinstance(move.action, FileAction):
+            edits.check(profile, move.action, move.base)
+    except Refused as refusal:
+        return Ruling("refuse", str(refusal))
+    if ruling.kind == "park" and profile.secrets.mask_json(fields) != fields:
+        return Ruling("refuse", "it holds a secret, which an ask would store and show; use an environment variable")
+    return ruling
+
+
+def _act(session: Session, move: Move, ruling: Ruling) -> Result:
+    profile = session.profile
     if ruling.kind == "refuse":
-        raise Refused(ruling.why)
-    if isinstance(move.action, FileAction):
-        edits.check(profile, move.action, move.base)
+        return Result("failed" if move.defect else "refused", ruling.why)
     if ruling.kind == "park":
         return _park(profile, move, ruling.why)
     match action := move.action:
@@ -66,6 +94,7 @@ def _gate_and_act(session: Session, move: Move) -> Result:
             masked = AskHuman.model_construct(**profile.secrets.mask_json(action.model_dump()))
             ask = Ask(profile.clock(), masked, "question", move=move.id).named()
             return Result("acted", f"waiting as ask {ask.id}", ask=ask)
+    session.writer.commit()
     files.write(profile.intent, records.dump(move))
     return _effect(session, move)
 
@@ -87,9 +116,7 @@ def _effect(session: Session, move: Move) -> Result:
 
 
 def _park(profile: Profile, move: Move, why: str) -> Result:
-    fields = move.action.model_dump(exclude={"reason"})
-    if profile.secrets.mask_json(fields) != fields:
-        raise Refused("it holds a secret, which an ask would store and show; use an environment variable")
+    action = type(move.action)(**move.action.model_dump(exclude={"reason"}))
     reason = profile.secrets.mask(" ".join(filter(None, [f"Note: {why}." if why else "", move.decision.reason])))
-    ask = Ask(profile.clock(), type(move.action)(**fields), "approval", reason, move.base, move.id).named()
+    ask = Ask(profile.clock(), action, "approval", reason, move.base, move.id, seal=move.seal).named()
     return Result("parked", f"waiting for approval as ask {ask.id}", ask=ask)

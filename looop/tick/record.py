@@ -24,7 +24,7 @@ _ENDINGS = {"refused": "refused: {}", "failed": "failed: {}", "unknown": "outcom
 def record(writer: Writer, move: Move, result: Result) -> Outcome:
     profile = writer.profile
     line = one_line(profile.secrets.mask(_line(move, result)), journal.MAX_LINE)
-    changes = [journal.entry(profile, line), commits.drop(profile.intent)]
+    changes = [journal.entry(profile, line, move.seal), commits.drop(profile.intent)]
     if result.ask:
         changes += asks.opening(profile, result.ask)
     if result.kind == "unknown":
@@ -43,6 +43,7 @@ def record(writer: Writer, move: Move, result: Result) -> Outcome:
         action=move.action.action,
         ask=result.ask.id if result.ask else None,
         cost_usd=move.cost_usd,
+        snapshot=move.seal.id if move.seal else None,
     )
 
 
@@ -59,7 +60,7 @@ def record_fault(writer: Writer, runner: str, wake: Wake, failure: NoDecision) -
 def record_dropped(writer: Writer, move: Move) -> Outcome:
     """The world is not committed, so the change is still there after `resume`."""
     line = writer.profile.secrets.mask(f"{move.action.headline}: not carried out, as looop was paused meanwhile")
-    writer.commit(journal.entry(writer.profile, line))
+    writer.commit(journal.entry(writer.profile, line, move.seal))
     return Outcome("paused", line, cost_usd=move.cost_usd)
 
 

@@ -1,6 +1,7 @@
 """After each tick: what it came to goes to the event log and the vitals, and each new trouble raises one alert."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from looop.model.moves import Outcome
@@ -17,17 +18,32 @@ from looop.tick.session import Session
 
 def report(session: Session, outcome: Outcome, matches: Matches) -> None:
     profile, now = session.profile, session.profile.clock()
-    if outcome.moved or outcome != session.vitals.outcome:
+    if outcome.moved or not _is_the_same(outcome, session.vitals.outcome):
         log = session.log.warning if outcome.kind in ("failed", "budget") else session.log.info
         log(f"tick.{outcome.kind}", detail=outcome.detail, cost_usd=outcome.cost_usd or None)
-    problems = tuple(_problems(session, matches))
+    session.writer.commit()
+    session.history.keep_up()
+    problems = tuple(_problems(session, outcome, matches))
     troubles = [*problems, *stored_troubles(profile, session.state, session.settings, session.writer.ledger)]
     session.writer.commit(*_alerts(session, troubles))
     session.courier.send(session.settings)
-    session.courier.ping(session.settings)
+    if not outcome.halted:
+        session.courier.ping(session.settings)
     last_good = session.vitals.last_good_tick if outcome.kind == "failed" else now
     vitals = replace(session.vitals, last_tick=now, last_good_tick=last_good, outcome=outcome, problems=problems)
-    session.vitals = replace(vitals, error="").written(profile)
+    session.vitals = replace(vitals, error="", doing="").written(profile)
+
+
+def _is_the_same(outcome: Outcome, last: Outcome | None) -> bool:
+    return last is not None and (outcome.kind, outcome.detail) == (last.kind, last.detail)
+
+
+def report_error(session: Session, cause: str) -> None:
+    """A tick that raised is a trouble too. Its alert may well fail for the same cause."""
+    still = [Trouble(key, message) for key, message in session.state.alerted.items()]
+    with suppress(OSError):
+        session.writer.commit(*_alerts(session, [*still, Trouble("tick", f"ticks fail: {cause}")]))
+        session.courier.send(session.settings)
 
 
 def _alerts(session: Session, troubles: list[Trouble]) -> list[commits.Change]:
@@ -46,8 +62,12 @@ def _alerts(session: Session, troubles: list[Trouble]) -> list[commits.Change]:
     return changes
 
 
-def _problems(session: Session, matches: Matches) -> Iterator[Trouble]:
+def _problems(session: Session, outcome: Outcome, matches: Matches) -> Iterator[Trouble]:
     """What is wrong with the files that people write."""
+    if outcome.halted:
+        yield Trouble("halted", f"nothing is done: {outcome.detail}")
+    if session.history.error:
+        yield Trouble("history", f"the git history is not being kept: {session.history.error}", "mend or remove .git")
     for key, watched in (("settings", session.settings_file), ("rules", session.rules_file)):
         if watched.error:
             yield Trouble(key, watched.error, f"the last good {key} stay in force until it is mended")

@@ -2,26 +2,31 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from looop.acting import edits
+from looop.acting.rollback import roll_back
 from looop.host import files
 from looop.model.actions import FileAction, StartWorker, WorkerAction, WriteSchedule
 from looop.model.asks import Ask
 from looop.model.errors import LooopError, Refused, cause_of
-from looop.model.requests import Direct, Edit, Fleet, Probe, Reply, Request, Respond, Steer
+from looop.model.requests import Direct, Edit, Fleet, Probe, Record, Replay, Reply, Request, Respond, Rollback, Steer
 from looop.model.settings import Settings
 from looop.model.state import Note
 from looop.model.text import plural
 from looop.model.waiting import local_time
 from looop.model.world import with_writes
+from looop.snapshots.chain import Chain
+from looop.snapshots.history import History
+from looop.snapshots.moves import parked_decision
+from looop.snapshots.versions import PERSON
 from looop.store import asks, commits, fleet, journal, lock, requests
 from looop.store.profile import Profile
 from looop.store.settings import read_settings
 from looop.store.writer import Writer
-from looop.tick.probe import probe
+from looop.tick.trials import probe, replay
 from looop.workers import brief, mailbox, steering
 
 Applied = tuple[str, list[commits.Change]]
@@ -33,10 +38,11 @@ class Desk:
     """What applying a request needs."""
 
     writer: Writer
+    history: History
     settings: Callable[[], Settings]
     """Asked only when needed, so that broken settings never stand in the way of `pause`."""
     should_stop: Callable[[], bool] | None
-    """None while something slow is under way: a request that makes a call itself then has to wait."""
+    """None while something slow is under way: a request for a call, or about the history, then has to wait."""
 
 
 def submit(profile: Profile, request: Request, timeout_s: float = 30) -> str:
@@ -49,7 +55,8 @@ def submit(profile: Profile, request: Request, timeout_s: float = 30) -> str:
         if path.exists():
             with suppress(lock.Held), lock.held(profile, "request"):
                 (writer := Writer(profile)).refresh()
-                apply_requests(Desk(writer, lambda: read_settings(profile), lambda: False))
+                with closing(History(writer)) as history:
+                    apply_requests(Desk(writer, history, lambda: read_settings(profile), lambda: False))
         if reply := requests.take_reply(path):
             if reply.ok:
                 return reply.message
@@ -63,7 +70,9 @@ def apply_requests(desk: Desk) -> list[Reply]:
     for path in requests.pending(writer.profile):
         writer.commit()  # A commit that is still owed may be this request's.
         envelope = writer.load(requests.Envelope, path)
-        if envelope is None or (isinstance(envelope.request, Probe) and not desk.should_stop):
+        if envelope is None or (
+            isinstance(envelope.request, Probe | Replay | Record | Rollback) and not desk.should_stop
+        ):
             continue
         try:
             message, changes = _apply(desk, envelope.request, path)
@@ -83,23 +92,38 @@ def _apply(desk: Desk, request: Request, path: Path) -> Applied:
         case Respond():
             return _respond(writer, request)
         case Edit(action=FileAction() as action):
-            return _edit(writer, action, request.base), []
+            with desk.history.recording("", PERSON) if desk.should_stop else nullcontext():
+                return _edit(writer, action, request.base), []
+        case Direct() | Fleet():
+            return _of_workers(desk, request, path.stem)
+        case Record():
+            desk.history.record()
+            return desk.history.error or "recorded the policy", []
+        case Rollback():
+            line = roll_back(writer.profile, desk.history, request.version, only=request.only)
+            return line, [journal.entry(writer.profile, f"{line} — by a person")]
+        case Probe() | Replay() if desk.should_stop:
+            files.remove(path)  # It costs money, so no crash may repeat it.
+            if isinstance(request, Replay):
+                return replay(writer, desk.settings(), request, desk.should_stop), []
+            return probe(writer, desk.settings(), desk.should_stop), []
+    raise Refused("that action cannot be requested")
+
+
+def _of_workers(desk: Desk, request: Direct | Fleet, token: str) -> Applied:
+    writer = desk.writer
+    match request:
         case Direct(action=WorkerAction() as action):
             settings = desk.settings() if isinstance(action, StartWorker) else Settings()
-            line = (
-                f"{action.headline}: {steering.direct(writer, settings, action, path.stem, 'a person', request.runner)}"
-            )
-            return line, [journal.entry(writer.profile, f"{line} — by a person")]
+            line = f"{action.headline}: {steering.direct(writer, settings, action, token, 'a person', request.runner)}"
         case Fleet(kind="restart"):
-            line = f"restart {request.worker}: {steering.restart(writer, desk.settings(), request.worker, path.stem)}"
-            return line, [journal.entry(writer.profile, f"{line} — by a person")]
+            line = f"restart {request.worker}: {steering.restart(writer, desk.settings(), request.worker, token)}"
         case Fleet():
             steering.stop_turns(writer, running := fleet.running_ids(writer.profile), "stopped by `looop down`")
             return f"stopped {plural(len(running), 'worker')}", []
-        case Probe() if desk.should_stop:
-            files.remove(path)  # It costs money, so no crash may repeat it.
-            return probe(writer, desk.settings(), desk.should_stop), []
-    raise Refused("that action cannot be requested")
+        case _:
+            raise Refused("that action cannot be requested")
+    return line, [journal.entry(writer.profile, f"{line} — by a person")]
 
 
 def _edit(writer: Writer, action: FileAction, base: str | None) -> str:
@@ -137,15 +161,15 @@ def _respond(writer: Writer, request: Respond) -> Applied:
     if ask_id in state.approved:
         raise Refused(f"ask {ask_id} was already approved")
     if request.kind == "approve":
-        _check_approvable(profile, ask)
+        _check_approvable(writer, ask)
         writer.state = replace(state, approved=(*state.approved, ask_id))
         return f"approved: {ask.summary}", []
     if request.kind == "answer" and not ask.question:
         raise Refused(f"ask {ask_id} is an action; `looop approve` or `looop deny` it")
     settled = "answered" if request.kind == "answer" else "denied"
     line = f"{settled} ask {ask_id}: {ask.action.headline}" + (f" — {words}" if words else "")
-    closing = asks.closing(profile, ask, "answered" if request.kind == "answer" else "denied", words)
-    changes = [journal.entry(profile, line), *closing]
+    closed = asks.closing(profile, ask, "answered" if request.kind == "answer" else "denied", words)
+    changes = [journal.entry(profile, line), *closed]
     if ask.worker and ask.question:
         changes.append(steering.answering(profile, ask.worker, brief.reply(ask.summary, words or None)))
     else:
@@ -155,8 +179,10 @@ def _respond(writer: Writer, request: Respond) -> Applied:
     return f"{settled}: {ask.summary}", changes
 
 
-def _check_approvable(profile: Profile, ask: Ask) -> None:
+def _check_approvable(writer: Writer, ask: Ask) -> None:
     if ask.question:
         raise Refused(f"ask {ask.id} is a question; `looop answer {ask.id} TEXT` answers it")
-    if not ask.intact:
-        raise Refused(f"{asks.path_of(profile, ask.id)} was edited after it was parked, so it cannot run; deny it")
+    try:
+        parked_decision(Chain(writer.profile, writer.state.head), ask)
+    except Refused as refusal:
+        raise Refused(f"ask {ask.id} cannot run: {refusal}") from None

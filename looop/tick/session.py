@@ -14,12 +14,15 @@ from looop.model.rules import Rule
 from looop.model.settings import Settings
 from looop.model.settling import after_fault
 from looop.model.state import State
-from looop.model.text import digest
+from looop.model.text import clip, digest
 from looop.model.waiting import Wait
 from looop.model.world import RULES, SETTINGS, World, script_key
 from looop.sensing.documents import Documents
 from looop.sensing.schedules import ScheduleFile, Schedules
 from looop.sensing.sensors import Sensors
+from looop.snapshots.chain import ready_to_seal
+from looop.snapshots.history import History
+from looop.snapshots.signed_policy import SignedPolicy
 from looop.store import events, lock
 from looop.store.holder import Role
 from looop.store.profile import Profile
@@ -39,6 +42,7 @@ class Session:
         self.profile, self.lock, self.log = profile, held, log
         self.settings_file, self.rules_file = watch_settings(profile), watch_rules(profile)
         self.writer = Writer(profile)
+        self.history, self._signed_policy = History(self.writer), SignedPolicy(profile)
         self.documents = Documents(profile)
         self.sensors = Sensors(profile, on_reading=lambda: self.ring())
         self.schedules = Schedules(profile)
@@ -47,7 +51,7 @@ class Session:
         self.cleaned = Wait(0, 0)
         self.held_workers: dict[str, str] = {}
         """Why each answered worker cannot resume yet."""
-        self.vitals = replace(Vitals.read(profile), pid=os.getpid(), error="", outcome=None).written(profile)
+        self.vitals = replace(Vitals.read(profile), pid=os.getpid(), error="", doing="", outcome=None).written(profile)
         self.stopping = False
         self.ring: Callable[[], None] = lambda: None
         """Wakes whoever waits between ticks."""
@@ -81,11 +85,16 @@ class Session:
         self.settings_file.refresh()
         self.rules_file.refresh()
 
+    def require_signed_policy(self) -> None:
+        if self.settings.require_signed_policy:
+            self._signed_policy.require()
+
     def apply_requests(self, *, between_calls: bool = True) -> bool:
         """Whether there were any."""
-        replies = apply_requests(Desk(self.writer, lambda: self.settings, self.attend if between_calls else None))
+        desk = Desk(self.writer, self.history, lambda: self.settings, self.attend if between_calls else None)
+        replies = apply_requests(desk)
         for reply in replies:
-            self.log.info("request", detail=reply.message)
+            self.log.info("request", detail=clip(reply.message, 500))
         return bool(replies)
 
     def attend(self) -> bool:
@@ -104,6 +113,7 @@ class Session:
         while running and not (self.hurried() or self.attend()):
             running = concurrent.futures.wait(running, SENSOR_POLL_S).not_done
         self.refresh()
+        self.require_signed_policy()
         wiring = {script_key(name): script.digest for name, script in self.sensors.scripts.items()}
         self.schedule_files = self.schedules.refresh()
         wiring |= {key: file.digest for key, file in self.schedule_files.items()}
@@ -114,8 +124,11 @@ class Session:
         return self._world
 
     @contextmanager
-    def backing_off_on_error(self, wake: Wake) -> Iterator[None]:
+    def deciding(self, wake: Wake) -> Iterator[None]:
         """An error after a paid call is a failure like any other, or each retry would pay again."""
+        ready_to_seal(self.writer)
+        self.log.info("tick.deciding", detail=", ".join(wake.causes[:10]), runner=self.settings.runner)
+        self.vitals = replace(self.vitals, doing=f"asking {self.settings.runner} for a decision").written(self.profile)
         spent_usd = self.writer.ledger.totals().total_usd
         try:
             yield
@@ -135,5 +148,6 @@ def open_session(profile: Profile, role: Role, echo: events.Echo | None = None) 
             yield session
         finally:
             session.sensors.close()
+            session.history.close()
             session.courier.close(COURIER_PATIENCE_S)
             lock.end_children(profile, held.holder)

@@ -34,5 +34,6 @@ def fire_schedules(session: Session, world: World) -> World:
     if spent := [key for key in fired.keys if key not in fired.state.timers]:
         world = World(world.documents, world.readings, with_writes(world.wiring, dict.fromkeys(spent)))
         session.writer.state = replace(fired.state, policy_hash=hash_of(world.policy))
-        session.writer.commit(*(commits.drop(profile.root / key) for key in spent))
+        with session.history.recording(f"Remove {', '.join(spent)}, which fell due"):
+            session.writer.commit(*(commits.drop(profile.root / key) for key in spent))
     return world

@@ -3,17 +3,20 @@
 from looop.deciding.decider import NoDecision, decide
 from looop.deciding.reflexes import rule_hold, rule_move
 from looop.model import guards
+from looop.model.errors import Halt
 from looop.model.moves import Outcome
 from looop.model.rules import Matches
 from looop.model.world import World
 from looop.store.allowances import budget_for
 from looop.tick.act import approved_move, carry_out
-from looop.tick.record import record_dropped, record_fault
+from looop.tick.record import record_fault
 from looop.tick.recover import recover
 from looop.tick.report import report
 from looop.tick.session import Session
 from looop.tick.tend import fire_schedules, tend_workers
 from looop.workers.steering import resume_one
+
+RETRY_AFTER_HALT_S = 5
 
 
 def tick(session: Session, *, force: bool = False) -> Outcome:
@@ -21,12 +24,16 @@ def tick(session: Session, *, force: bool = False) -> Outcome:
     session.refresh()
     recover(session.writer, session.settings)
     session.apply_requests()
-    world = session.sense(everything=force)
-    matches = Matches.of(session.rules, world)
-    session.writer.state = matches.forget_the_past(session.state.noticing(world.policy_hash))
     tend_workers(session)
-    world = fire_schedules(session, world)
-    outcome = _move_or_wait(session, world, matches, force)
+    matches = Matches.of([], World({}, {}))
+    try:
+        session.require_signed_policy()
+        world = session.sense(everything=force)
+        matches = Matches.of(session.rules, world)
+        session.writer.state = matches.forget_the_past(session.state.noticing(world.policy_hash))
+        outcome = _move_or_wait(session, fire_schedules(session, world), matches, force)
+    except Halt as halt:
+        outcome = Outcome("failed", str(halt), until=session.profile.clock() + RETRY_AFTER_HALT_S)
     report(session, outcome, matches)
     return outcome
 
@@ -35,8 +42,8 @@ def _move_or_wait(session: Session, world: World, matches: Matches, force: bool)
     profile, writer, settings, now = session.profile, session.writer, session.settings, session.profile.clock()
     if session.paused or session.stopping:
         return Outcome("paused", "stopping" if session.stopping else "`looop resume` goes on")
-    if move := approved_move(writer) or rule_move(profile, session.state, matches):
-        return carry_out(session, move, world)
+    if proposal := approved_move(writer) or rule_move(profile, session.state, matches):
+        return carry_out(session, proposal, world)
     resumed, session.held_workers = resume_one(writer, settings)
     if resumed:
         return Outcome("acted", resumed)
@@ -48,11 +55,8 @@ def _move_or_wait(session: Session, world: World, matches: Matches, force: bool)
     if held := guards.hold(session.state, wake, settings, budget, now):
         return held
 
-    session.log.info("tick.deciding", detail=", ".join(wake.causes[:10]), runner=settings.runner)
-    with session.backing_off_on_error(wake):
-        decided = decide(writer, settings, world, wake, session.attend)
+    with session.deciding(wake):
+        decided = decide(writer, settings, world, wake, budget, session.attend)
         if isinstance(decided, NoDecision):
             return record_fault(writer, settings.runner, wake, decided)
-        if session.paused:
-            return record_dropped(writer, decided)
         return carry_out(session, decided, world)

@@ -4,20 +4,26 @@ import shlex
 from dataclasses import replace
 
 from looop.host import trees
+from looop.model.accounts import Account, Step
 from looop.model.actions import AskHuman, RunShell
 from looop.model.asks import Ask
-from looop.model.errors import BadInput
+from looop.model.decision import Decision
+from looop.model.errors import BadInput, Halt
+from looop.model.gate import Ruling
 from looop.model.money import Allowance, Cost
+from looop.model.moves import ByApproval, Move
 from looop.model.state import Note
-from looop.model.text import clip_middle
+from looop.model.text import clip_middle, printable
 from looop.model.waiting import Wait
 from looop.model.workers import Progress, Verdict, Worker
+from looop.snapshots.moves import seal_move
 from looop.store import allowances, asks, commits, fleet, journal, outbox
 from looop.store.fleet import Standing
 from looop.store.profile import Profile
 from looop.store.worker_folder import WorkerFolder
 from looop.store.writer import Writer
 from looop.workers import claims, mailbox
+from looop.workers.promotion import promote
 
 BY_DECIDER = "the decider"
 
@@ -89,17 +95,20 @@ def _is_over(writer: Writer, folder: WorkerFolder, found: Standing) -> list[comm
         booked_usd=found.cost_usd,
         ended=profile.clock(),
     )
+    promotion, promoted = promote(profile, found)
     changes = [
         commits.put(folder.record, over),
+        *promoted,
         journal.entry(profile, f"worker {over.id} {over.state}: {found.in_words}"),
     ]
     if found.verify == "fail" or found.progress.fault in ("login", "usage_limit"):
         changes.append(outbox.posting(profile, "trouble", f"worker {over.id} failed: {found.in_words}"))
-    if found.state == "done" and found.progress.after is None and (ask := _verify_approval(profile, folder, over)):
+    if found.state == "done" and found.progress.after is None and (ask := _verify_approval(writer, folder, over)):
         changes += asks.opening(profile, ask)
     own_doing = found.state == "killed" and BY_DECIDER in found.detail.partition(":")[0]
     title = f"Worker {over.id}: {over.state}" + (f", verify: {over.verify}" if over.verify else ", not verified")
-    writer.state = writer.state.noting(Note(over.turn, "remark" if own_doing else "worker", title, _account(found)))
+    note = Note(over.turn, "remark" if own_doing else "worker", title, _account(found), promotion=promotion)
+    writer.state = writer.state.noting(note)
     return changes
 
 
@@ -111,12 +120,10 @@ def _account(found: Standing) -> str:
         parts.append("That verify passed before the work too, so it proves nothing.")
     if progress.reports:
         parts.append(f"Reports: {', '.join(progress.reports)}")
-    if progress.last_words:
-        parts.append(f"Its own account, which proves nothing:\n{progress.last_words}")
-    return "\n".join(clip_middle(part, 4_000) for part in parts)
+    return "\n".join(clip_middle(printable(part), 4_000) for part in parts)
 
 
-def _verify_approval(profile: Profile, folder: WorkerFolder, worker: Worker) -> Ask | None:
+def _verify_approval(writer: Writer, folder: WorkerFolder, worker: Worker) -> Ask | None:
     """With no sandbox, `verify` would run the worker's code as the user, so a person must agree to that."""
     job = folder.read_job()
     if job.confined or not job.checks:
@@ -124,7 +131,14 @@ def _verify_approval(profile: Profile, folder: WorkerFolder, worker: Worker) -> 
     place = shlex.quote(str(folder.check if job.repo else folder.work))
     cmd = " && ".join([f"cd {place}", *(f"sh -c {shlex.quote(check.cmd)}" for check in job.checks)])
     reason = f"Verifies worker {worker.id}. No sandbox works here, so this runs the worker's code as you."
-    return Ask(profile.clock(), RunShell(cmd=cmd), "approval", reason, None, worker.turn, worker.id).named()
+    move = Move(worker.turn, Decision(RunShell(cmd=cmd), reason), ByApproval("", worker.id))
+    account = Account("verify", "looop", {"Wake": [Step(f"worker {worker.id} ended")]}, policy={"sandbox": "none"})
+    try:
+        seal = seal_move(writer, move, account, Ruling("park", "no sandbox works here")).seal
+    except Halt:
+        return None
+    writer.stage(journal.entry(writer.profile, f"the verify of worker {worker.id} waits for approval", seal))
+    return Ask(writer.profile.clock(), move.action, "approval", reason, None, worker.turn, worker.id, seal).named()
 
 
 def verified(writer: Writer, worker_id: str, *, passed: bool) -> list[commits.Change]:

@@ -45,6 +45,8 @@ def start(
         raise Refused(f"worker {action.id} is still {earlier.state if earlier else 'running'}")
     name, prompt = runner or settings.worker_runner_name, profile.secrets.mask(action.prompt)
     worker = Worker(action.id, run, prompt, name, action.repo, action.verify, by_person, profile.clock(), turns=1)
+    if not by_person and (seen := [note.promotion.generation for note in writer.state.notes if note.promotion]):
+        worker = replace(worker, generation=max(seen) + 1)
     allowance, job = _plan(writer, settings, worker, "")
     if folder.root.exists():
         _retire(writer, folder)

@@ -13,6 +13,7 @@ import psutil
 from looop.model.requests import Respond
 from looop.store import fleet, requests
 from looop.store.health import Health
+from looop.store.journal import without_seal
 from looop.store.profile import Profile
 from looop.tick.requests import Desk, apply_requests, submit
 from looop.tick.session import open_session
@@ -136,7 +137,9 @@ class Loop:
         if not self._session:
             return submit(self.profile, request)
         requests.drop_off(self.profile, request)
-        [reply] = apply_requests(Desk(self._session.writer, lambda: self._session.settings, lambda: False))
+        [reply] = apply_requests(
+            Desk(self._session.writer, self._session.history, lambda: self._session.settings, lambda: False)
+        )
         assert reply.ok, reply.message
         return reply.message
 
@@ -265,7 +268,7 @@ class Loop:
 
     @property
     def journal(self):
-        return [line[19:] for line in self.read("journal.md").splitlines()]
+        return [without_seal(line[19:]) for line in self.read("journal.md").splitlines()]
 
     @property
     def ledger(self):

@@ -1,8 +1,9 @@
 """A folder whose files are read again only when they change, so that looking at it costs one stat a file."""
 
 import os
+import stat
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -55,4 +56,29 @@ class Listing(Generic[T]):
                 stamps[name] = found.st_ctime_ns, found.st_ino, found.st_size
         finally:
             os.close(folder)
+        return stamps
+
+
+class TreeListing(Listing[T]):
+    """The files among and below `roots`, by their paths from `folder`."""
+
+    def __init__(
+        self, folder: Path, roots: Sequence[str], load: Callable[[str], T | None], *, follow: bool = False
+    ) -> None:
+        super().__init__(folder, load)
+        self._roots, self._follow = roots, follow
+
+    def _scan(self) -> dict[str, Stamp]:
+        stamps, pending, folders = {}, list(self._roots), set()
+        while pending:
+            path = f"{self._folder}/{(name := pending.pop())}"
+            try:
+                found = os.stat(path, follow_symlinks=self._follow)
+                if not stat.S_ISDIR(found.st_mode):
+                    stamps[name] = found.st_ctime_ns, found.st_ino, found.st_size
+                elif found.st_ino not in folders:
+                    folders.add(found.st_ino)
+                    pending += [f"{name}/{each}" for each in os.listdir(path) if not is_litter(each)]
+            except OSError:
+                continue
         return stamps

@@ -1,0 +1,1 @@
+"""Semantic Snapshots: their format and signatures, the chain that they form, and the profile's git history."""
