@@ -29,6 +29,8 @@ def waiting_asks(profile: Profile) -> tuple[list[tuple[Ask, Preview]], list[str]
 
 
 def _preview(profile: Profile, ask: Ask) -> Preview:
+    if ask.run:
+        return Preview(f"{ask.summary}\n\n{ask.evidence}".strip(), is_diff=True)
     if question := ask.question:
         return Preview("\n".join([question.question, *(f"- {option}" for option in question.options or [])]))
     try:

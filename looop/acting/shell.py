@@ -6,11 +6,12 @@ from collections.abc import Callable, Mapping
 
 from looop.host import process
 from looop.model.moves import Result
-from looop.model.text import one_line
+from looop.model.text import clip_lines, one_line
 from looop.model.waiting import span
 from looop.store.profile import Profile
 
 KEPT_OUTPUT_BYTES = 8 * 1024
+KEPT_OUTPUT_LINES = 400
 FINISH_WITHIN_S = 1.0
 
 
@@ -43,4 +44,4 @@ def run_shell(
     detail = f"timed out after {span(timeout_s)}" if ended.stopped else ended.in_words
     if must_succeed and not ended.ok:
         return Result("failed", f"{detail}: {one_line(output[-300:])}" if output.strip() else detail)
-    return Result("acted", detail, output)
+    return Result("acted", detail, clip_lines(output, KEPT_OUTPUT_LINES))

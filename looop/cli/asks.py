@@ -25,12 +25,18 @@ def asks(ctx: typer.Context, as_json: AsJson = False) -> None:
             [
                 {"id": ask.id, "kind": ask.kind, "ts": utc_time(ask.ts), "summary": ask.summary, "reason": ask.reason}
                 | ask.action.model_dump(exclude={"reason"})
-                | {"id": ask.id, "worker": ask.worker, "preview": preview.text, "problem": preview.problem}
+                | {
+                    "id": ask.id,
+                    "worker": ask.worker,
+                    "run": ask.run,
+                    "preview": preview.text,
+                    "problem": preview.problem,
+                }
                 for ask, preview in waiting
             ]
         )
     for ask, preview in waiting:
-        title = f"approve {ask.action.action}?"
+        title = f"loop run {ask.run}" if ask.run else f"approve {ask.action.action}?"
         if ask.question:
             title = f"worker {ask.worker} asks" if ask.worker else "question"
         show(f"{ask.id}  {title}  ({span(profile.clock() - ask.ts)} ago)", bold=True)

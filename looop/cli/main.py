@@ -47,6 +47,7 @@ COMMANDS = {
         "wait": "wait:wait",
     },
     "Governing": {
+        "loop": "loop:loop",
         "diff": "history:diff",
         "rollback": "history:rollback",
         "replay": "replay:replay",

@@ -7,7 +7,7 @@ import typer
 from looop.cli.console import AsJson, profile_of, show, show_json, show_table
 from looop.cli.cost import today_in_words
 from looop.model.text import clip, plural
-from looop.model.waiting import DAY_S, span, utc_time
+from looop.model.waiting import span, utc_time
 from looop.store import journal
 from looop.store.health import Health
 
@@ -40,8 +40,9 @@ def _rows(health: Health, now: float, last_moves: list[str]) -> list[tuple[str, 
     if vitals.last_tick and vitals.outcome:
         rows.append(("last tick", f"{vitals.outcome.kind}, {span(now - vitals.last_tick)} ago"))
     rows += [("last move", clip(line.removeprefix("- "), 200)) for line in last_moves]
-    recent = [each for each in health.workers if not each.worker.is_over or now - (each.worker.ended or 0) < DAY_S]
+    recent = [each for each in health.workers if each.is_current(now)]
     rows += [("worker", f"{each.worker.id} {each.state}: {each.in_words}") for each in recent[-SHOWN_WORKERS:]]
+    rows += [("loop run", f"{run} is under way; see `looop loop show {run.rpartition('-')[0]}`") for run in health.runs]
     if health.waiting_asks:
         rows.append(("waiting", f"{plural(len(health.waiting_asks), 'ask')} for you; see `looop asks`"))
     return rows
@@ -61,5 +62,6 @@ def _as_json(health: Health) -> dict[str, Any]:
         "outcome": vitals.outcome.kind if vitals.outcome else None,
         "asks": health.waiting_asks,
         "workers": [each.as_json() for each in health.workers],
+        "runs": health.runs,
         "troubles": [{"key": each.key, "message": each.message, "fix": each.fix} for each in health.troubles],
     }

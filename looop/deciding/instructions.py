@@ -1,6 +1,6 @@
 """The fixed part of the prompt: what the decider is, and the actions that it may choose from."""
 
-from looop.model.actions import ACTIONS, AnyAction, WorkerAction
+from looop.model.actions import ACTIONS, AnyAction, StartLoop, WorkerAction
 from looop.model.settings import Settings
 
 _TEXT = """\
@@ -22,14 +22,18 @@ Actions:
 {actions}"""
 
 
-def offered(settings: Settings) -> list[type[AnyAction]]:
+def offered(settings: Settings, *, has_loops: bool = True) -> list[type[AnyAction]]:
     has_workers = settings.can_work(settings.worker_runner_name)
     allowed = (kind for name, kind in ACTIONS.items() if settings.permission(name) != "deny")
-    return [kind for kind in allowed if has_workers or not issubclass(kind, WorkerAction)]
+    return [
+        kind
+        for kind in allowed
+        if (has_workers or not issubclass(kind, WorkerAction)) and (has_loops or kind is not StartLoop)
+    ]
 
 
-def instructions(settings: Settings, *, confined: bool) -> str:
-    lines = [_line(kind, settings, confined) for kind in offered(settings)]
+def instructions(settings: Settings, kinds: list[type[AnyAction]], *, confined: bool) -> str:
+    lines = [_line(kind, settings, confined) for kind in kinds]
     if settings.repos:
         repos = (
             f"{name} (looop verifies with: {repo.verify})" if repo.verify else name

@@ -61,6 +61,7 @@ def build_prompt(profile: Profile, settings: Settings, state: State, world: Worl
         "Goals": _with_the_rest(goals, order) or "There are none.",
         "Readings": _with_the_rest(readings, sensors),
         "Schedules": _listed({key: f"{key}: next at {local_time(timer.due)}" for key, timer in state.timers.items()}),
+        "Loops": _listed({name: f"{name}: {one_line(goal, 200)}" for name, goal in world.loops.items()}),
         "Workers": _workers(profile),
         "Waiting for the person": _waiting(asks.read_all(profile)[0]),
         "Your latest moves": _latest_moves(profile),
@@ -71,13 +72,13 @@ def build_prompt(profile: Profile, settings: Settings, state: State, world: Worl
         "Now": f"{datetime.fromtimestamp(profile.clock()).astimezone():%A %Y-%m-%d %H:%M %Z}",
     }
     text = "\n\n".join(f"# {title}\n\n{body}" for title, body in sections.items() if body) + "\n"
-    mask = profile.secrets.mask
+    mask, kinds = profile.secrets.mask, offered(settings, has_loops=bool(world.loops))
     shown = {key: world.documents[key] for key in (PLAYBOOK, *goals) if key in world.documents}
     return Prompt(
         Question(
-            mask(instructions(settings, confined=fleet.is_confined(profile))),
+            mask(instructions(settings, kinds, confined=fleet.is_confined(profile))),
             mask(text),
-            decision_schema(offered(settings)),
+            decision_schema(kinds),
         ),
         frozenset(key for key, document in shown.items() if document.whole and mask(document.text) == document.text),
         tuple(notes),

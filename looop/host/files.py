@@ -36,7 +36,8 @@ def write(path: Path, text: str | bytes, *, mode: int = 0o600, sync: bool = True
 
 def append(path: Path, data: bytes, *, sync: bool = True) -> None:
     """A crash may leave only the start of `data`; `store.commits` finishes such a line."""
-    is_new = not path.exists()
+    if is_new := not path.exists():
+        make_folder(path.parent)
     with _opened(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, "ab") as file:
         _put(file, data, sync=sync)
     if sync and is_new:

@@ -248,6 +248,19 @@ class KillWorker(WorkerAction):
     reason: Reason = None
 
 
+class StartLoop(BaseAction):
+    """Start a run of one of the person's loops. looop makes, checks and reviews the change; its ruling wakes you."""
+
+    needs_sandbox = True
+
+    action: Literal["start_loop"] = "start_loop"
+    name: Name
+
+    @property
+    def subject(self) -> str:
+        return self.name
+
+
 AnyAction = (
     Noop
     | SendNotification
@@ -262,6 +275,7 @@ AnyAction = (
     | StartWorker
     | TellWorker
     | KillWorker
+    | StartLoop
 )
 Action = Annotated[AnyAction, Field(discriminator="action")]
 

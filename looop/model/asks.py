@@ -25,21 +25,17 @@ class Ask:
     """The worker that asks, or whose `verify` this is."""
     seal: Seal | None = None
     """The snapshot that parked the action."""
+    run: str | None = None
+    """The loop's run that waits for this. Its action is then only the question to say yes or no to."""
+    evidence: str = ""
     id: str = field(default="", kw_only=True)
     state: AskState = "waiting"
     reply: str = ""
 
     @property
     def _content_id(self) -> str:
-        content = [
-            self.ts,
-            self.move,
-            self.kind,
-            self.action.fingerprint,
-            self.base,
-            self.worker,
-            self.seal and self.seal.digest,
-        ]
+        sealed = self.seal.digest if self.seal else None
+        content = [self.ts, self.move, self.kind, self.action.fingerprint, self.base, self.worker, sealed, self.run]
         return digest(canonical(content))[:ID_LENGTH]
 
     def named(self) -> Self:
@@ -56,4 +52,4 @@ class Ask:
 
     @property
     def summary(self) -> str:
-        return self.question.question if self.question else self.action.headline
+        return self.action.question if isinstance(self.action, AskHuman) else self.action.headline

@@ -15,6 +15,14 @@ class Refused(LooopError):
     """A well-formed action or request that looop will not carry out."""
 
 
+class OverBudget(Refused):
+    """There is not enough money for it today."""
+
+
+class NoRoom(Refused):
+    """It has to wait until a worker ends."""
+
+
 class Halt(LooopError):
     """Nothing may be decided or done until a person mends what the message names."""
 

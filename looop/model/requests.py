@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from looop.model.actions import Action
+from looop.model.schema import Name
+from looop.model.workers import CheckResult
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,35 @@ class Fleet:
     worker: str = ""
 
 
-Request = Steer | Respond | Edit | Probe | Replay | Record | Rollback | Direct | Fleet
+@dataclass(frozen=True)
+class AddLoop:
+    name: Name
+    spec: str
+    binding: str
+    replace: bool
+    kind: Literal["add-loop"] = "add-loop"
+
+
+@dataclass(frozen=True)
+class Govern:
+    kind: Literal["start", "remove", "reset", "accept", "reject"]
+    name: str
+    """Of a loop; to accept or reject, of a run."""
+
+
+@dataclass(frozen=True)
+class Tried:
+    """How a loop's checks ended on a commit that a person named as `good`, or as bad."""
+
+    name: str
+    version: str
+    commit: str
+    good: bool
+    results: list[CheckResult]
+    kind: Literal["tried"] = "tried"
+
+
+Request = Steer | Respond | Edit | Probe | Replay | Record | Rollback | Direct | Fleet | AddLoop | Govern | Tried
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@
 
 import difflib
 from collections.abc import Iterable
-from typing import Annotated, Any, TypeVar
+from functools import cache
+from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic_core import ErrorDetails
@@ -48,18 +49,22 @@ def validate(model: type[M], value: object, source: str) -> M:
 
 def explain(model: type[BaseModel], detail: ErrorDetails) -> str:
     key = ".".join(clip(str(part), 60) for part in detail["loc"] if part != "[key]")
+    return f"{key}: {problem_in(model, detail)}" if key else problem_in(model, detail)
+
+
+def problem_in(model: type[BaseModel], detail: ErrorDetails) -> str:
     match detail["type"]:
         case "extra_forbidden":
-            problem = "unknown key" + did_you_mean(str(detail["loc"][-1]), _known_keys(model.model_json_schema()))
+            return "unknown key" + did_you_mean(str(detail["loc"][-1]), _known_keys(model))
         case "missing":
-            problem = "is required"
+            return "is required"
         case "value_error":
-            problem = str(detail["ctx"]["error"])
+            return str(detail["ctx"]["error"])
         case "model_type" | "dict_type":
-            problem = "should be an object of keys and values"
-        case _:
-            problem = f"{detail['msg'].removeprefix('Input ')}, not {clip(repr(detail['input']), 60)}"
-    return f"{key}: {problem}" if key else problem
+            return "should be an object of keys and values"
+        case "too_short":
+            return "needs at least one entry"
+    return f"{detail['msg'].removeprefix('Input ')}, not {clip(repr(detail['input']), 60)}"
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
@@ -67,5 +72,7 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     return f"; did you mean {close[0]!r}?" if close else ""
 
 
-def _known_keys(schema: dict[str, Any]) -> set[str]:
+@cache
+def _known_keys(model: type[BaseModel]) -> set[str]:
+    schema = model.model_json_schema()
     return {key for part in (schema, *schema.get("$defs", {}).values()) for key in part.get("properties", {})}

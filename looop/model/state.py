@@ -92,6 +92,9 @@ class State:
     """For each version of a rule, the last signal that it was tried against."""
     rule_failures: dict[str, RuleFailure] = field(default_factory=dict)
     alerted: dict[str, str] = field(default_factory=dict)
+    loop_timers: dict[str, Timer] = field(default_factory=dict)
+    breakers: dict[str, str] = field(default_factory=dict)
+    """What `status` says of each open one. The arbiter goes by the records, not by this."""
     head: Head | None = None
 
     def noticing(self, policy_hash: str) -> Self:

@@ -86,6 +86,11 @@ def clip_middle(text: str, limit: int) -> str:
     return f"{text[: limit // 4]} [… cut …] {text[-(limit * 3 // 4) :]}"
 
 
+def clip_lines(text: str, limit: int) -> str:
+    lines = text.split("\n")
+    return text if len(lines) <= limit else "\n".join([*lines[: limit // 4], "[… cut …]", *lines[-(limit * 3 // 4) :]])
+
+
 def one_line(text: str, limit: int = 500) -> str:
     return clip(printable(re.sub(r"\s*[\r\n]\s*", " ", text[: limit * 4]).strip()), limit)
 

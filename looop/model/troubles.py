@@ -28,6 +28,8 @@ def troubles_in(state: State, settings: Settings, budget: Budget | None, now: fl
             causes = ", ".join(streak.causes) or "the decider"
             message = f"spinning, so slowed: {causes} keeps leading to {streak.headline}"
             yield Trouble(f"spin:{key}", message, "keep times and counters out of signals; any policy edit clears this")
+    for name, message in state.breakers.items():
+        yield Trouble(f"breaker:{name}", message, "`looop loop reset` closes the breaker")
     for name, failure in state.rule_failures.items():
         fix = f"it is tried again at {local_time(max(failure.backoff.wait.until, now))}, or when you edit it"
         yield Trouble(f"rule:{name}", f"rule {name} failed: {failure.detail}", fix)

@@ -4,22 +4,26 @@ A turn lasts until the agent finishes or asks a question. Supervisors import thi
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
 
 from looop.model.faults import FaultKind
 
 WorkerState = Literal["running", "waiting", "done", "failed", "killed"]
 Verdict = Literal["pass", "fail"]
 
+BY_DOWN, BY_SIGNAL = "stopped by `looop down`", "stopped by a signal"
+
 
 @dataclass(frozen=True)
 class Check:
-    """A `verify` command."""
+    """A `verify` command, or a loop's."""
 
     cmd: str
     by_person: bool
     expect_exit: int = 0
+    of_a_loop: bool = False
+    """It then runs under bash, and has not passed if it could not find a program."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,16 @@ class CheckResult:
     passed: bool
     ending: str
     output: str
+    ran: bool = True
+    """False if it was cut short or lacked a program, so that its failure says nothing of the work."""
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """A turn in which no agent runs, only checks."""
+
+    commit: str
+    checks: list[Check]
 
 
 @dataclass(frozen=True)
@@ -60,10 +74,11 @@ class Job:
     """Tells this worker from an earlier one of the same id."""
     turn: str
     """Also the id of the turn's allowance."""
-    agent: Agent
+    agent: Agent | None
+    """None if the checks are only to be run on `commit`."""
     brief: str
     reply: str
-    """What a person has answered, on a later turn."""
+    """What a person has answered. Without it, the turn begins a new conversation."""
     title: str
     repo: str | None
     branch: str | None
@@ -72,6 +87,9 @@ class Job:
     grants: Grants
     timeout_s: float
     stuck_after_s: float
+    base: str | None = None
+    """Where the checkout starts; by default, at the repo's HEAD."""
+    commit: str | None = None
 
 
 @dataclass(frozen=True)
@@ -127,6 +145,18 @@ class Worker:
     ended: float | None = None
     generation: int = 1
     """One more than that of the reports which the decider had before it when it started this worker."""
+    base: str | None = None
+    """Set only for a loop's worker, as are the next two."""
+    limit_usd: float | None = None
+    """For all its turns together."""
+    inspection: Inspection | None = None
+
+    @property
+    def of_a_loop(self) -> bool:
+        return self.base is not None
+
+    def on_next_turn(self) -> Self:
+        return replace(self, turns=self.turns + 1, state="running", ask=None, detail="", verify=None, ended=None)
 
     @property
     def turn(self) -> str:

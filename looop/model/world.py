@@ -89,7 +89,9 @@ class World:
     documents: Mapping[str, Document]
     readings: Mapping[str, Reading]
     wiring: Mapping[str, str] = field(default_factory=dict)
-    """Digests of the settings, rules, schedules and sensor scripts: policy that is no part of the hash."""
+    """Digests of the settings, rules, schedules, loops and sensor scripts: policy that is no part of the hash."""
+    loops: Mapping[str, str] = field(default_factory=dict)
+    """The goal of each."""
 
     @cached_property
     def items(self) -> dict[str, str]:

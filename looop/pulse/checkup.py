@@ -15,6 +15,7 @@ from typing import Literal
 from looop.alerts.targets import targets
 from looop.host import bubblewrap, files
 from looop.host.git import Git
+from looop.loops.catalog import Catalog
 from looop.model.errors import BadInput, LooopError, cause_of
 from looop.model.requests import Probe
 from looop.model.rules import Matches
@@ -192,6 +193,7 @@ def _policy(profile: Profile, _settings: Settings) -> Iterator[Finding]:
         elif not document.whole:
             yield Finding("policy", "note", f"{key} is so long that the decider sees only its start")
     problems = [file.problem for file in Schedules(profile).refresh().values() if file.problem]
+    problems += Catalog(profile).refresh().problems.values()
     yield from (Finding("policy", "fail", problem, "mend or remove the file") for problem in problems)
     if not (documents.problems or problems):
         goals = plural(len(found.keys() - {PLAYBOOK}), "goal")

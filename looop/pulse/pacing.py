@@ -22,7 +22,8 @@ def next_wake(outcome: Outcome, moves_in_a_row: int, state: State, sensors: Iter
         *(s.wait for s in state.streaks.values()),
         *(f.backoff.wait for f in state.rule_failures.values()),
     ]
-    ends = [outcome.until, *(timer.due for timer in state.timers.values()), *(wait.until for wait in waits if wait)]
+    timers = (*state.timers.values(), *state.loop_timers.values())
+    ends = [outcome.until, *(timer.due for timer in timers), *(wait.until for wait in waits if wait)]
     return Wait(now, min([*(end for end in ends if end and end > now), *(wait.until for wait in sensors)]))
 
 

@@ -33,8 +33,9 @@ _REPORTS_CLOSES = sys.platform == "linux"
 class Watcher(events.FileSystemEventHandler):
     def __init__(self, profile: Profile, ring: Callable[[], None]) -> None:
         self._profile, self._ring = profile, ring
-        self._policy = {profile.playbook, profile.rules, profile.goals, profile.sensors, profile.schedules}
-        self._policy |= {profile.settings.resolve(), profile.policy_signature}
+        self._folders = (profile.goals, profile.sensors, profile.schedules, profile.loops)
+        self._policy = {profile.playbook, profile.rules, profile.settings.resolve(), profile.policy_signature}
+        self._policy.update(self._folders)
         self._watched_by: dict[Path, list[str]] = {}
         self._watches: dict[tuple[Path, bool, int], ObservedWatch | None] = {}
         self._guard = threading.Lock()
@@ -54,9 +55,8 @@ class Watcher(events.FileSystemEventHandler):
         self._watched_by = watched_by
         profile = self._profile
         folders = [
-            (f, False) for f in (profile.root, profile.goals, profile.sensors, profile.schedules, profile.requests)
+            (f, False) for f in (profile.root, profile.requests, profile.settings.resolve().parent, *self._folders)
         ]
-        folders.append((profile.settings.resolve().parent, False))
         folders += [(path, True) if path.is_dir() else (path.parent, False) for path in watched_by]
         wanted = {(folder, deep, inode) for folder, deep in folders if (inode := _inode(folder))}
         for key in self._watches.keys() - wanted:

@@ -31,6 +31,8 @@ class Call:
     """What the ledger calls it."""
     runner_name: str
     question: Question
+    limit_usd: float | None = None
+    """By default, `max_tick_usd`."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,8 @@ def call(writer: Writer, settings: Settings, asked: Call, should_stop: Callable[
     assert runner is not None
     if runner.kind in AGENT_KINDS and not find_program(profile, runner):
         return Answer(None, Fault("crashed", f"{runner.program or runner.kind} was not found on PATH"), Cost())
-    allowance_usd = allowances.budget(profile, writer.ledger, settings).allowance_usd(settings.max_tick_usd)
+    limit_usd = settings.max_tick_usd if asked.limit_usd is None else asked.limit_usd
+    allowance_usd = allowances.budget(profile, writer.ledger, settings).allowance_usd(limit_usd)
     stream = KINDS[runner.stream or runner.kind].stream(runner.model)
     is_plain_command = runner.kind == "command" and not runner.stream
     meter = Meter(stream, runner.flat_usd, None if is_plain_command else len(asked.question.text))

@@ -64,7 +64,8 @@ def work(launch: Launch, place: Workplace) -> Invocation:
         *(() if place.confined else ("--settings", json.dumps(_OWN_SANDBOX))),
     )
     quiet = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_AUTOUPDATER": "1"}
-    return Invocation(argv, env=_NO_ATTACHMENTS | quiet)
+    home = {"CLAUDE_CONFIG_DIR": "~/.claude"} if place.confined else {}  # So that all its state outlasts a turn.
+    return Invocation(argv, env=_NO_ATTACHMENTS | quiet | home)
 
 
 class ClaudeStream(Stream):

@@ -48,6 +48,8 @@ def opening(profile: Profile, ask: Ask) -> list[commits.Change]:
     who = f"worker {ask.worker}" if ask.worker else "looop"
     if ask.question:
         message = f"{who} asks: {ask.summary}\nlooop answer {ask.id} TEXT"
+    elif ask.run:
+        message = f"{ask.summary}\n`looop asks` shows it as {ask.id}"
     else:
         message = f"{who} waits for approval of {ask.summary}\n`looop asks` shows it as {ask.id}"
     return [commits.put(path_of(profile, ask.id), ask), outbox.posting(profile, "ask", message)]

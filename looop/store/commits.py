@@ -22,6 +22,10 @@ class Change:
     text: str = ""
 
 
+Applied = tuple[str, list[Change]]
+"""What to tell the person, and what to commit."""
+
+
 def put(path: Path, record: object) -> Change:
     return Change("put", path, record if isinstance(record, str) else records.dump(record))
 

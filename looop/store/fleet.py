@@ -10,8 +10,8 @@ from looop.model.errors import BadInput, Refused
 from looop.model.names import check_branch_name
 from looop.model.schema import did_you_mean
 from looop.model.text import usd
-from looop.model.waiting import utc_time
-from looop.model.workers import Progress, Verdict, Worker, WorkerState, verdict
+from looop.model.waiting import DAY_S, utc_time
+from looop.model.workers import BY_DOWN, BY_SIGNAL, Progress, Verdict, Worker, WorkerState, verdict
 from looop.store import allowances, records
 from looop.store.profile import Profile
 from looop.store.worker_folder import WorkerFolder
@@ -29,6 +29,15 @@ class Standing:
     @property
     def stuck(self) -> bool:
         return self.state == "running" and self.progress.stuck
+
+    def is_current(self, now: float) -> bool:
+        """Whether it is worth a line in an overview. A loop's worker that has ended is told of by its run."""
+        return not self.worker.is_over or (not self.worker.of_a_loop and now - (self.worker.ended or 0) < DAY_S)
+
+    @property
+    def was_interrupted(self) -> bool:
+        """Whether its turn ended for a reason that has nothing to do with its work."""
+        return not self.progress.ending or self.detail.startswith((BY_DOWN, BY_SIGNAL))
 
     @property
     def in_words(self) -> str:
@@ -81,7 +90,9 @@ def standing(folder: WorkerFolder) -> Standing | None:
     cost_usd = round(worker.booked_usd + progress.cost_usd, 8)
     if state == "running":
         return Standing(worker, progress, state, None, cost_usd, "")
-    verify = verdict(folder.read_job().checks, progress.before or [], progress.after or [])
+    verify = (
+        None if worker.of_a_loop else verdict(folder.read_job().checks, progress.before or [], progress.after or [])
+    )
     return Standing(worker, progress, state, verify, cost_usd, progress.detail if progress.ending else "it died")
 
 

@@ -51,6 +51,8 @@ class Health:
     budget: Budget
     waiting_asks: list[str]
     workers: list[fleet.Standing]
+    runs: list[str]
+    """The ids of the loops' runs that are under way."""
     troubles: list[Trouble]
     next_timer: tuple[float, str] | None
     """When the first schedule or follow-up is due, and which that is."""
@@ -76,10 +78,12 @@ class Health:
         waiting = [ask_id for ask_id in asks.ids(profile) if ask_id not in state.approved]
         budget = allowances.budget(profile, ledger, settings or Settings())
         timers = [(timer.due, key) for key, timer in state.timers.items()]
+        timers += [(timer.due, f"loop {name}") for name, timer in state.loop_timers.items()]
         timers += [(state.follow_up.until, "another look that it asked for")] if state.follow_up else []
         vitals = vitals if Holder.live(profile) else replace(vitals, doing="")
+        runs = [name.removesuffix(".json") for name in files.names_in(profile.active_runs)]
         workers, paused = fleet.everyone(profile), profile.paused.exists()
-        return cls(pulse, paused, vitals, settings, budget, waiting, workers, troubles, min(timers, default=None))
+        return cls(pulse, paused, vitals, settings, budget, waiting, workers, runs, troubles, min(timers, default=None))
 
 
 def _of_the_pulse(profile: Profile, pulse: Identity | None, vitals: Vitals) -> Iterator[Trouble]:

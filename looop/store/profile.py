@@ -46,6 +46,9 @@ class Profile:
     rules = Entry(RULES)
     schedules = Entry("schedules")
 
+    loops = Entry("loops")
+    loop_runs = Entry("loop-runs")
+    rulings = Entry("loop-runs/rulings.jsonl")
     journal = Entry("journal.md")
     ledger = Entry("cost.jsonl")
     events = Entry("events.jsonl")
@@ -69,6 +72,7 @@ class Profile:
     last_hash = Entry(".last-tick-hash")
     backoff = Entry(".tick-backoff")
 
+    active_runs = Entry(".state/loop-runs")
     allowances = Entry(".state/allowances")
     answers = Entry(".state/answers")
     commit = Entry(".state/commit.json")

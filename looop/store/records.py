@@ -20,6 +20,10 @@ def dump(record: object) -> str:
     return to_json(record, indent=1).decode() + "\n"
 
 
+def line(record: object) -> str:
+    return to_json(record).decode()
+
+
 def load(kind: type[T], path: Path) -> T | None:
     """The record in `path`, or None if there is no such file. Raises BadInput if it is damaged."""
     text = files.read_text(path, MAX_RECORD_BYTES)

@@ -12,6 +12,10 @@ from looop.store.profile import FORMAT, Profile
 STARTER_FILES = ("PLAYBOOK.md", "goals/setup.md", "sensors/today.sh")
 
 
+def text_of(name: str) -> str:
+    return (resources.files("looop") / "seed" / name).read_text(encoding="utf-8")
+
+
 def is_empty(profile: Profile) -> bool:
     used = any(map(os.path.lexists, (profile.playbook, profile.rules, profile.journal)))
     return not (used or files.names_in(profile.goals) or files.names_in(profile.sensors))
@@ -29,8 +33,7 @@ def set_up(profile: Profile, runner: str | None = None) -> list[str]:
     if is_empty(profile):
         profile.root.chmod(0o700)
         for name in STARTER_FILES:
-            text = (resources.files("looop") / "seed" / name).read_text(encoding="utf-8")
-            files.write(profile.root / name, text, mode=0o700 if name.endswith(".sh") else 0o600)
+            files.write(profile.root / name, text_of(name), mode=0o700 if name.endswith(".sh") else 0o600)
             made.append(name)
     if not os.path.lexists(profile.settings):
         runner = runner or next(iter(installed_agents(profile)), NO_RUNNER)

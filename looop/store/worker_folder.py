@@ -69,7 +69,7 @@ class WorkerFolder:
 
     def read_job(self) -> Job:
         fields = self._read(self.job)
-        parts = {"agent": Agent(**fields["agent"]), "grants": Grants(**fields["grants"])}
+        parts = {"agent": fields["agent"] and Agent(**fields["agent"]), "grants": Grants(**fields["grants"])}
         return Job(**fields | parts | {"checks": [Check(**check) for check in fields["checks"]]})
 
     def read_progress(self) -> Progress | None:

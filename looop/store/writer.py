@@ -84,9 +84,9 @@ class Writer:
             self.state = replace(self.state, backoff=self.state.backoff or lost)
             self.commit()
 
-    def stage(self, change: Change) -> None:
-        """Has `change` made with the next commit, ahead of that one's own."""
-        self._staged.append(change)
+    def stage(self, *changes: Change) -> None:
+        """Has `changes` made with the next commit, ahead of that one's own."""
+        self._staged += changes
 
     def commit(self, *changes: Change) -> None:
         """Raises OSError if the disk refuses. The changes are then owed, and made before any later ones."""

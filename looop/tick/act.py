@@ -6,7 +6,7 @@ from looop.acting import edits
 from looop.acting.shell import run_shell
 from looop.deciding import grounds
 from looop.host import files
-from looop.model.actions import AskHuman, FileAction, Noop, RunShell, SendNotification, WorkerAction
+from looop.model.actions import AskHuman, FileAction, Noop, RunShell, SendNotification, StartLoop, WorkerAction
 from looop.model.asks import Ask
 from looop.model.decision import Decision
 from looop.model.errors import BadInput, Refused, cause_of
@@ -18,6 +18,7 @@ from looop.snapshots.moves import parked_decision, seal_move, verified_move
 from looop.store import asks, fleet, records, runs
 from looop.store.profile import Profile
 from looop.store.writer import Writer
+from looop.tick.loop_requests import start_loop
 from looop.tick.record import record, record_dropped
 from looop.tick.session import Session
 from looop.workers import steering
@@ -94,6 +95,12 @@ def _act(session: Session, move: Move, ruling: Ruling) -> Result:
             masked = AskHuman.model_construct(**profile.secrets.mask_json(action.model_dump()))
             ask = Ask(profile.clock(), masked, "question", move=move.id).named()
             return Result("acted", f"waiting as ask {ask.id}", ask=ask)
+        case StartLoop():
+            by_rule = isinstance(move.origin, ByRule)
+            by = "a rule" if by_rule else BY_DECIDER
+            said, changes = start_loop(session.writer, session.settings, action.name, by, for_decider=not by_rule)
+            session.writer.stage(*changes)
+            return Result("acted", said)
     session.writer.commit()
     files.write(profile.intent, records.dump(move))
     return _effect(session, move)

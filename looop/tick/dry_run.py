@@ -4,6 +4,7 @@ import concurrent.futures
 from contextlib import closing
 
 from looop.deciding.prompt import build_prompt
+from looop.loops.catalog import Catalog
 from looop.model.guards import what_woke
 from looop.model.rules import Matches
 from looop.model.world import World
@@ -20,7 +21,7 @@ def dry_run(profile: Profile) -> tuple[str, str]:
     settings, rules, state = read_settings(profile), watch_rules(profile).value, read_state(profile)
     with closing(Sensors(profile, stores=False)) as sensors:
         concurrent.futures.wait(sensors.start_due(settings))
-        world = World(Documents(profile).refresh(), sensors.latest())
+        world = World(Documents(profile).refresh(), sensors.latest(), {}, Catalog(profile).refresh().goals)
     matches = Matches.of(rules, world)
     wake = what_woke(state, world, matches.signals, profile.clock(), force=False)
     if due := matches.due(state):

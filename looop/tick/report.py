@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
+from looop.model.errors import NoRoom
 from looop.model.moves import Outcome
 from looop.model.rules import Matches
 from looop.model.schema import did_you_mean
@@ -74,6 +75,15 @@ def _problems(session: Session, outcome: Outcome, matches: Matches) -> Iterator[
     for key, problem in session.documents.problems.items():
         yield Trouble(f"file:{key}", problem)
     yield from (Trouble(f"file:{key}", file.problem) for key, file in session.schedule_files.items() if file.problem)
+    yield from (
+        Trouble(f"loop:{name}", problem, "it does not run") for name, problem in session.loops.catalog.problems.items()
+    )
+    yield from (
+        Trouble(f"loop:{name}", f"loop {name} cannot start: {why}") for name, why in session.loops.refused.items()
+    )
+    for run_id, refusal in session.loops.waiting.items():
+        if not isinstance(refusal, NoRoom):
+            yield Trouble(f"held:{run_id}", f"run {run_id} waits: {refusal}", "it goes on by itself")
     for worker_id, why in session.held_workers.items():
         yield Trouble(
             f"held:{worker_id}", f"worker {worker_id} has its answer, but cannot go on yet: {why}", alerts=False

@@ -9,28 +9,44 @@ from pathlib import Path
 from looop.acting import edits
 from looop.acting.rollback import roll_back
 from looop.host import files
+from looop.loops import person
 from looop.model.actions import FileAction, StartWorker, WorkerAction, WriteSchedule
 from looop.model.asks import Ask
 from looop.model.errors import LooopError, Refused, cause_of
-from looop.model.requests import Direct, Edit, Fleet, Probe, Record, Replay, Reply, Request, Respond, Rollback, Steer
+from looop.model.requests import (
+    AddLoop,
+    Direct,
+    Edit,
+    Fleet,
+    Govern,
+    Probe,
+    Record,
+    Replay,
+    Reply,
+    Request,
+    Respond,
+    Rollback,
+    Steer,
+    Tried,
+)
 from looop.model.settings import Settings
 from looop.model.state import Note
 from looop.model.text import plural
 from looop.model.waiting import local_time
+from looop.model.workers import BY_DOWN
 from looop.model.world import with_writes
 from looop.snapshots.chain import Chain
 from looop.snapshots.history import History
 from looop.snapshots.moves import parked_decision
 from looop.snapshots.versions import PERSON
 from looop.store import asks, commits, fleet, journal, lock, requests
+from looop.store.commits import Applied
 from looop.store.profile import Profile
 from looop.store.settings import read_settings
 from looop.store.writer import Writer
+from looop.tick.loop_requests import edit_loops, govern, keep_evidence
 from looop.tick.trials import probe, replay
 from looop.workers import brief, mailbox, steering
-
-Applied = tuple[str, list[commits.Change]]
-"""What to tell the person, and what to commit."""
 
 
 @dataclass(frozen=True)
@@ -91,23 +107,32 @@ def _apply(desk: Desk, request: Request, path: Path) -> Applied:
             return _steer(writer, request)
         case Respond():
             return _respond(writer, request)
-        case Edit(action=FileAction() as action):
+        case Edit() | AddLoop() | Govern(kind="remove"):
             with desk.history.recording("", PERSON) if desk.should_stop else nullcontext():
-                return _edit(writer, action, request.base), []
+                return _edit(writer, request) if isinstance(request, Edit) else edit_loops(writer, request)
+        case Govern():
+            return govern(writer, desk.settings(), request)
+        case Tried():
+            return keep_evidence(writer, request)
         case Direct() | Fleet():
             return _of_workers(desk, request, path.stem)
-        case Record():
-            desk.history.record()
-            return desk.history.error or "recorded the policy", []
-        case Rollback():
-            line = roll_back(writer.profile, desk.history, request.version, only=request.only)
-            return line, [journal.entry(writer.profile, f"{line} — by a person")]
-        case Probe() | Replay() if desk.should_stop:
-            files.remove(path)  # It costs money, so no crash may repeat it.
-            if isinstance(request, Replay):
-                return replay(writer, desk.settings(), request, desk.should_stop), []
-            return probe(writer, desk.settings(), desk.should_stop), []
-    raise Refused("that action cannot be requested")
+        case Probe() | Replay() | Record() | Rollback():
+            return _between_ticks(desk, request, path)
+
+
+def _between_ticks(desk: Desk, request: Probe | Replay | Record | Rollback, path: Path) -> Applied:
+    writer, should_stop = desk.writer, desk.should_stop
+    assert should_stop is not None
+    if isinstance(request, Record):
+        desk.history.record()
+        return desk.history.error or "recorded the policy", []
+    if isinstance(request, Rollback):
+        line = roll_back(writer.profile, desk.history, request.version, only=request.only)
+        return line, [journal.entry(writer.profile, f"{line} — by a person")]
+    files.remove(path)  # It costs money, so no crash may repeat it.
+    if isinstance(request, Replay):
+        return replay(writer, desk.settings(), request, should_stop), []
+    return probe(writer, desk.settings(), should_stop), []
 
 
 def _of_workers(desk: Desk, request: Direct | Fleet, token: str) -> Applied:
@@ -119,23 +144,25 @@ def _of_workers(desk: Desk, request: Direct | Fleet, token: str) -> Applied:
         case Fleet(kind="restart"):
             line = f"restart {request.worker}: {steering.restart(writer, desk.settings(), request.worker, token)}"
         case Fleet():
-            steering.stop_turns(writer, running := fleet.running_ids(writer.profile), "stopped by `looop down`")
+            steering.stop_turns(writer, running := fleet.running_ids(writer.profile), BY_DOWN)
             return f"stopped {plural(len(running), 'worker')}", []
         case _:
             raise Refused("that action cannot be requested")
     return line, [journal.entry(writer.profile, f"{line} — by a person")]
 
 
-def _edit(writer: Writer, action: FileAction, base: str | None) -> str:
+def _edit(writer: Writer, request: Edit) -> Applied:
     """A schedule's time counts from now, also when no pulse is running."""
     profile, state = writer.profile, writer.state
-    done = edits.apply(profile, action, base)
+    if not isinstance(action := request.action, FileAction):
+        raise Refused("that action cannot be requested")
+    done = edits.apply(profile, action, request.base)
     timers = {key: timer for key, timer in state.timers.items() if key != action.target}
     if isinstance(action, WriteSchedule):
         timers[action.target] = action.timer(None, profile.zone, profile.clock())
         done += f"; next at {local_time(timers[action.target].due)}"
     writer.state = replace(state, timers=timers, authored=with_writes(state.authored, {action.target: None}))
-    return done
+    return done, []
 
 
 def _steer(writer: Writer, request: Steer) -> Applied:
@@ -160,6 +187,8 @@ def _respond(writer: Writer, request: Respond) -> Applied:
     ask, words = replace(stored, id=ask_id), profile.secrets.mask(request.text)
     if ask_id in state.approved:
         raise Refused(f"ask {ask_id} was already approved")
+    if ask.run:
+        return person.reply(writer, ask.run, agrees=_agrees(request))
     if request.kind == "approve":
         _check_approvable(writer, ask)
         writer.state = replace(state, approved=(*state.approved, ask_id))
@@ -177,6 +206,13 @@ def _respond(writer: Writer, request: Respond) -> Applied:
         note = Note(ask_id, "person", f"The person {settled} your {ask.kind} {ask_id}", ask.summary, words)
         writer.state = replace(state, denied=denied).noting(note)
     return f"{settled}: {ask.summary}", changes
+
+
+def _agrees(request: Respond) -> bool:
+    word = request.text.strip().lower() if request.kind == "answer" else request.kind
+    if word not in ("approve", "accept", "yes", "deny", "reject", "no"):
+        raise Refused(f"ask {request.ask} takes yes or no; `looop approve` or `looop deny` it")
+    return word in ("approve", "accept", "yes")
 
 
 def _check_approvable(writer: Writer, ask: Ask) -> None:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from looop.alerts.courier import Courier
+from looop.loops.driver import Driver
 from looop.model.errors import cause_of
 from looop.model.faults import Fault
 from looop.model.guards import Wake
@@ -47,6 +48,7 @@ class Session:
         self.sensors = Sensors(profile, on_reading=lambda: self.ring())
         self.schedules = Schedules(profile)
         self.schedule_files: dict[str, ScheduleFile] = {}
+        self.loops = Driver(self.writer)
         self.courier = Courier(profile)
         self.cleaned = Wait(0, 0)
         self.held_workers: dict[str, str] = {}
@@ -118,7 +120,8 @@ class Session:
         self.schedule_files = self.schedules.refresh()
         wiring |= {key: file.digest for key, file in self.schedule_files.items()}
         wiring |= {SETTINGS: digest(self.settings_file.text or ""), RULES: digest(self.rules_file.text or "")}
-        world = World(self.documents.refresh(), self.sensors.latest(), wiring)
+        catalog = self.loops.catalog.refresh()
+        world = World(self.documents.refresh(), self.sensors.latest(), wiring | catalog.digests, catalog.goals)
         if world != self._world:  # The same world keeps its hashes.
             self._world = world
         return self._world

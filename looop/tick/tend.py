@@ -32,7 +32,7 @@ def fire_schedules(session: Session, world: World) -> World:
     for key in fired.keys:
         session.log.info("schedule.fired", detail=key)
     if spent := [key for key in fired.keys if key not in fired.state.timers]:
-        world = World(world.documents, world.readings, with_writes(world.wiring, dict.fromkeys(spent)))
+        world = replace(world, wiring=with_writes(world.wiring, dict.fromkeys(spent)))
         session.writer.state = replace(fired.state, policy_hash=hash_of(world.policy))
         with session.history.recording(f"Remove {', '.join(spent)}, which fell due"):
             session.writer.commit(*(commits.drop(profile.root / key) for key in spent))

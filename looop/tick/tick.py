@@ -48,9 +48,11 @@ def _move_or_wait(session: Session, world: World, matches: Matches, force: bool)
     if resumed:
         return Outcome("acted", resumed)
 
+    if stepped := session.loops.advance(settings, world.readings, session.attend):
+        return stepped
     wake = guards.what_woke(session.state, world, matches.signals, now, force=force)
     if not (wake.causes and settings.decider):
-        return rule_hold(session.state, matches, now) or Outcome("unchanged")
+        return rule_hold(session.state, matches, now) or session.loops.hold or Outcome("unchanged")
     budget = budget_for(profile, writer.ledger, settings, settings.runner)
     if held := guards.hold(session.state, wake, settings, budget, now):
         return held

@@ -34,39 +34,34 @@ class Checkout:
         return Git(folder, {**self._turn.profile.environ, **self._turn.mark}, git_dir)
 
     def create(self) -> None:
-        """Starts from the repo's HEAD. What the user has not committed is left out."""
-        if not self._users.succeeds("rev-parse", "--verify", "HEAD^{commit}"):
+        """What the user has not committed is left out. The checkout appears whole, or not at all."""
+        start = f"{self._turn.job.base or 'HEAD'}^{{commit}}"
+        if not self._users.succeeds("rev-parse", "--verify", start):
             raise BadInput(f"{self._users.folder} is not the top of a git repository with a commit")
-        base = self._users("rev-parse", "HEAD")
-        self._git(self._folder.root)(
-            "clone", "-q", "--bare", "--shared", "--template=", self._users.folder, self._folder.git
-        )
-        self.copy(base, self._folder.work)
+        base, folder = self._users("rev-parse", start), self._folder
+        for leftover in (folder.git, folder.check):
+            files.remove_tree(leftover)
+        self._git(folder.root)("clone", "-q", "--bare", "--shared", "--template=", self._users.folder, folder.git)
+        self.copy(base, folder.check)
         self._turn.report(base=base)
+        folder.check.rename(folder.work)
 
     def copy(self, commit: str, target: Path) -> None:
         """A repository of its own that holds `commit`'s history, and no remote, other branch or shared file."""
         self._ours("update-ref", "refs/heads/looop-copy", commit)
-        options = (
-            "--no-local",
-            "--single-branch",
-            "--branch=looop-copy",
-            "--template=",
-            "-c",
-            "transfer.fsckObjects=false",
-        )
-        self._git(self._folder.root)("clone", "-q", *options, self._folder.git, target)
+        options = "--no-local --single-branch --branch=looop-copy --template= -c transfer.fsckObjects=false"
+        self._git(self._folder.root)("clone", "-q", *options.split(), self._folder.git, target)
         self._git(target)("remote", "remove", "origin")
         self._git(target)("branch", "-m", self._turn.job.branch or "work")
 
-    def bring_back(self, *, publish: bool) -> str:
+    def bring_back(self, *, as_branch: bool) -> str:
         """Commits what the worker left, and makes the branch. Returns a remark, if there is one to make."""
         with tempfile.TemporaryDirectory(dir=self._folder.root) as stage:
             commit, left_out = self._commit(Path(stage))
         changed = commit != self._turn.progress.base
         self._turn.report(commit=commit if changed else None, saved=not left_out)
-        if publish and changed and self._turn.job.branch:
-            self._turn.report(branch=self._publish(commit, self._turn.job.branch))
+        if as_branch and changed and self._turn.job.branch:
+            self._turn.report(branch=publish(self._users, self._folder.git, commit, self._turn.job.branch))
         remarks = ["" if changed else "no changes", f"{left_out} stayed in {self._folder.work}" if left_out else ""]
         return "; ".join(filter(None, remarks))
 
@@ -80,9 +75,8 @@ class Checkout:
         git("read-tree", parent)
         # `git add` would run git inside a nested repository, under that one's config.
         tracked = [entry.partition("\t") for entry in git("ls-files", "-z", "--stage").split("\0")]
-        new = git("ls-files", "-z", "--others", "--exclude-standard", *(f"--exclude={name}" for name in LITTER)).split(
-            "\0"
-        )
+        litter = (f"--exclude={name}" for name in LITTER)
+        new = git("ls-files", "-z", "--others", "--exclude-standard", *litter).split("\0")
         paths = [path for mode, _, path in tracked if not mode.startswith("160000")]
         gone = [path for path in paths if path and not _is_there(self._folder.work, path)]
         git("update-index", "--force-remove", "-z", "--stdin", stdin=_listed(gone))
@@ -114,18 +108,18 @@ class Checkout:
         tips = sorted({commit for commit in (head, *refs.values()) if re.fullmatch(_COMMIT, commit)})
         return head if head in tips else None, tips[:1_000]
 
-    def _publish(self, commit: str, branch: str) -> str:
-        """An earlier branch of that name is kept under a numbered one, unless it is checked out."""
-        users = self._users
-        users("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", self._folder.git, RESULT)
-        taken = users("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/looop/").splitlines()
-        spare = next(name for number in range(2, len(taken) + 3) if (name := f"{branch}-{number}") not in taken)
-        if branch in taken and f"branch refs/heads/{branch}" in users("worktree", "list", "--porcelain").splitlines():
-            branch = spare
-        elif branch in taken and not users.succeeds("merge-base", "--is-ancestor", f"refs/heads/{branch}", commit):
-            users("update-ref", f"refs/heads/{spare}", f"refs/heads/{branch}", "")
-        users("update-ref", f"refs/heads/{branch}", commit)
-        return branch
+
+def publish(users: Git, source: Path, commit: str, branch: str) -> str:
+    """Returns the branch's name. An earlier one of that name is kept under a numbered one, unless it is checked out."""
+    users("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", source, commit)
+    taken = users("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/looop/").splitlines()
+    spare = next(name for number in range(2, len(taken) + 3) if (name := f"{branch}-{number}") not in taken)
+    if branch in taken and f"branch refs/heads/{branch}" in users("worktree", "list", "--porcelain").splitlines():
+        branch = spare
+    elif branch in taken and not users.succeeds("merge-base", "--is-ancestor", f"refs/heads/{branch}", commit):
+        users("update-ref", f"refs/heads/{spare}", f"refs/heads/{branch}", "")
+    users("update-ref", f"refs/heads/{branch}", commit)
+    return branch
 
 
 def is_in_repo(repo: Path, commit: str, environ: Mapping[str, str]) -> bool:

@@ -33,7 +33,9 @@ DEFAULT_ASK_GRACE_S = 45.0
 def converse(turn: Turn) -> tuple[WorkerState, str]:
     """A message that the worker has not looked at by its end is put to it, so none is lost."""
     job, folder = turn.job, turn.folder
-    for name, text in job.agent.files.items():
+    if not job.reply:
+        files.remove_tree(folder.agent)
+    for name, text in turn.agent.files.items():
         files.write(folder.launch / name, text, sync=False)
     deadline, news, heard = time.monotonic() + job.timeout_s, job.reply, 0
     news += _as_news(mailbox.take_messages(folder)) if job.reply else ""
@@ -62,7 +64,7 @@ class _Run:
     """One process of the agent."""
 
     def __init__(self, turn: Turn, deadline: float) -> None:
-        agent = turn.job.agent
+        agent = turn.agent
         self._turn, self._deadline, self._kind = turn, deadline, KINDS[agent.kind]
         self._earlier = Cost(turn.progress.cost_usd, turn.progress.estimated)
         self._stream = KINDS[agent.stream].stream(agent.model)
@@ -74,7 +76,7 @@ class _Run:
         self._heard_at, self._chores_at = time.monotonic(), 0.0
 
     def go(self, news: str) -> Fault | None:
-        turn, agent = self._turn, self._turn.job.agent
+        turn, agent = self._turn, self._turn.agent
         self._read_allowance()
         if self._earlier.usd >= self._allowance_usd and (agent.flat_usd or self._earlier.usd):
             return Fault("allowance")
@@ -120,9 +122,7 @@ class _Run:
         if self._turn.stop_reason:
             return "stopped"
         return (
-            "finished"
-            if now - self._asked_at > ASK_GRACE_S.get(self._turn.job.agent.kind, DEFAULT_ASK_GRACE_S)
-            else None
+            "finished" if now - self._asked_at > ASK_GRACE_S.get(self._turn.agent.kind, DEFAULT_ASK_GRACE_S) else None
         )
 
     def _do_chores(self, now: float) -> None:

@@ -67,7 +67,8 @@ def _book(writer: Writer, folder: WorkerFolder, allowance: Allowance) -> None:
     found = replace(found, cost_usd=round(worker.booked_usd + cost.usd, 8))
     question = mailbox.question(folder) if progress.ending in ("waiting", None) and not folder.stop.exists() else None
     changes = _waits(profile, found, *question) if question else _is_over(writer, folder, found)
-    writer.commit(*allowances.booking(profile, allowance, cost, model=progress.model), *changes)
+    row, release = allowances.booking(profile, allowance, cost, model=progress.model)
+    writer.commit(*([] if worker.inspection else [row]), release, *changes)
 
 
 def _waits(profile: Profile, found: Standing, question: str, options: list[str]) -> list[commits.Change]:
@@ -95,6 +96,8 @@ def _is_over(writer: Writer, folder: WorkerFolder, found: Standing) -> list[comm
         booked_usd=found.cost_usd,
         ended=profile.clock(),
     )
+    if over.of_a_loop:  # Its run takes it from here.
+        return [commits.put(folder.record, over)]
     promotion, promoted = promote(profile, found)
     changes = [
         commits.put(folder.record, over),

@@ -34,7 +34,7 @@ class Lodging:
 
 class AgentHome:
     def __init__(self, turn: Turn) -> None:
-        self._turn, self._home = turn, KINDS[turn.job.agent.kind].home
+        self._turn, self._home = turn, KINDS[turn.agent.kind].home
         self._users: Path | None = None
         if home := self._home:
             self._users = Path(turn.profile.environ.get(home.variable or "") or turn.profile.home / home.folder)

@@ -1,5 +1,6 @@
 """The writer's side of starting a turn: room, money, the job, and then a detached supervisor."""
 
+import math
 import os
 import re
 import shlex
@@ -10,7 +11,7 @@ from pathlib import Path
 from looop.host import files, process
 from looop.model import guards
 from looop.model.actions import StartWorker
-from looop.model.errors import BadInput, Refused
+from looop.model.errors import BadInput, NoRoom, OverBudget, Refused
 from looop.model.hosts import base_urls_in
 from looop.model.money import Allowance
 from looop.model.schema import did_you_mean
@@ -41,6 +42,8 @@ def start(
     earlier = writer.load(Worker, folder.record)
     if earlier and earlier.run == run:
         return f"{action.id} was already started"
+    if earlier and earlier.of_a_loop:
+        raise Refused(f"worker {action.id} belongs to a loop")
     if (earlier and not earlier.is_over) or action.id in fleet.running_ids(profile):
         raise Refused(f"worker {action.id} is still {earlier.state if earlier else 'running'}")
     name, prompt = runner or settings.worker_runner_name, profile.secrets.mask(action.prompt)
@@ -54,69 +57,69 @@ def start(
     return f"started on {name} with {usd(allowance.usd)}" + ("" if job.confined else ", outside looop's sandbox")
 
 
-def resume(writer: Writer, settings: Settings, waiting: Worker, reply: str, *changes: commits.Change) -> None:
-    """Begins the next turn of the same conversation. `changes` are committed with it."""
-    worker = replace(waiting, turns=waiting.turns + 1, state="running", ask=None, detail="", verify=None, ended=None)
+def next_turn(writer: Writer, settings: Settings, worker: Worker, reply: str, *changes: commits.Change) -> None:
+    """With a `reply`, its conversation goes on. `changes` are committed with the turn."""
     allowance, job = _plan(writer, settings, worker, reply)
-    if not job.confined and WorkerFolder.of(writer.profile, worker.id).read_job().confined:
+    folder = WorkerFolder.of(writer.profile, worker.id)
+    if not job.confined and folder.job.exists() and folder.read_job().confined:
         raise Refused(f"worker {worker.id} began in the sandbox, which no longer works; see `looop doctor`")
     _launch(writer, worker, allowance, job, *changes)
 
 
-def allowance_usd(writer: Writer, settings: Settings, runner_name: str) -> float:
-    """What one more worker may spend. Raises Refused if there is no room or not enough money for one."""
-    profile = writer.profile
-    if not settings.can_work(runner_name):
-        raise Refused(
-            f"runner {runner_name} cannot be a worker; set worker_runner to an agent CLI or a 'worker' command"
-        )
-    if len(fleet.running_ids(profile)) >= settings.max_workers:
-        raise Refused(f"the fleet is full: max_workers is {settings.max_workers}")
-    if held := guards.usage_limit(writer.state, runner_name, profile.clock()):
+def _plan(writer: Writer, settings: Settings, worker: Worker, reply: str) -> tuple[Allowance, Job]:
+    if len(fleet.running_ids(writer.profile)) >= settings.max_workers:
+        raise NoRoom(f"the fleet is full: max_workers is {settings.max_workers}")
+    granted = 0.0 if worker.inspection else _allowance_usd(writer, settings, worker)
+    job = job_for(writer.profile, settings, worker, reply, granted)
+    return Allowance(worker.turn, "worker", worker.runner, granted, granted, worker.id), job
+
+
+def _allowance_usd(writer: Writer, settings: Settings, worker: Worker) -> float:
+    profile, name = writer.profile, worker.runner
+    if not settings.can_work(name):
+        raise Refused(f"runner {name} cannot be a worker; set worker_runner to an agent CLI or a 'worker' command")
+    if held := guards.usage_limit(writer.state, name, profile.clock()):
         raise Refused(held.detail)
-    for_decider = (
-        settings.max_tick_usd if allowances.budget_for(profile, writer.ledger, settings, settings.runner) else 0
-    )
+    decider_is_paid = allowances.budget_for(profile, writer.ledger, settings, settings.runner)
+    for_decider = settings.max_tick_usd if decider_is_paid else 0
     spare = max(allowances.budget(profile, writer.ledger, settings).left_usd - for_decider, 0)
-    granted = round(min(settings.max_worker_usd, spare), 8)
-    is_paid = allowances.budget_for(profile, writer.ledger, settings, runner_name)
-    if is_paid and not 0 < granted >= settings.max_worker_usd / 4:
+    limit = min(settings.max_worker_usd, math.inf if worker.limit_usd is None else worker.limit_usd - worker.booked_usd)
+    granted = round(max(min(limit, spare), 0), 8)
+    if allowances.budget_for(profile, writer.ledger, settings, name) and not 0 < granted >= limit / 4:
         kept = f", after {usd(for_decider)} for the decider," if for_decider else ""
-        needed = f"a quarter of max_worker_usd ({usd(settings.max_worker_usd)})"
-        raise Refused(f"today's budget has{kept} {usd(spare)} left, and a worker needs {needed}")
+        needed = f"a quarter of max_worker_usd ({usd(limit)})"
+        raise OverBudget(f"today's budget has{kept} {usd(spare)} left, and a worker needs {needed}")
     return granted
 
 
-def _plan(writer: Writer, settings: Settings, worker: Worker, reply: str) -> tuple[Allowance, Job]:
-    profile = writer.profile
-    granted = allowance_usd(writer, settings, worker.runner)
-    repo = settings.repos.get(worker.repo or "")
+def job_for(profile: Profile, settings: Settings, worker: Worker, reply: str, granted_usd: float) -> Job:
+    repo, inspection = settings.repos.get(worker.repo or ""), worker.inspection
     if worker.repo and not repo:
         raise Refused(f"there is no repo {worker.repo!r} in the settings{did_you_mean(worker.repo, settings.repos)}")
     if repo and not profile.expand(repo.path).is_dir():
         raise Refused(f"repos.{worker.repo}: there is no folder {repo.path}")
-    checks = [Check(repo.verify, by_person=True)] if repo and repo.verify else []
+    checks = [Check(repo.verify, by_person=True)] if repo and repo.verify and not worker.of_a_loop else []
     if worker.verify_cmd and not (repo and repo.verify == worker.verify_cmd):
         checks.append(Check(worker.verify_cmd, worker.by_person))
-    runner, confined = settings.runner_named(worker.runner), fleet.is_confined(profile)
-    assert runner is not None
-    job = Job(
+    runner, confined = None if inspection else settings.runner_named(worker.runner), fleet.is_confined(profile)
+    return Job(
         worker.id,
         worker.run,
         worker.turn,
-        _agent(profile, runner, WorkerFolder.of(profile, worker.id), granted, confined),
+        _agent(profile, runner, WorkerFolder.of(profile, worker.id), granted_usd, confined) if runner else None,
         brief(worker, checks),
         reply,
         title=one_line(worker.prompt.strip().partition("\n")[0], 72),
         repo=os.path.realpath(profile.expand(repo.path)) if repo else None,
-        branch=f"looop/{worker.id}" if repo else None,
-        checks=checks,
+        branch=f"looop/{worker.id}" if repo and not worker.of_a_loop else None,
+        checks=inspection.checks if inspection else checks,
         confined=confined,
         grants=grants(profile, settings),
         timeout_s=settings.worker_timeout,
         stuck_after_s=settings.worker_stuck_after,
+        base=worker.base,
+        commit=inspection.commit if inspection else None,
     )
-    return Allowance(worker.turn, "worker", worker.runner, granted, granted, worker.id), job
 
 
 def _agent(profile: Profile, runner: Runner, folder: WorkerFolder, granted_usd: float, confined: bool) -> Agent:
@@ -185,16 +188,19 @@ def _retire(writer: Writer, folder: WorkerFolder) -> None:
 
 
 def _launch(writer: Writer, worker: Worker, allowance: Allowance, job: Job, *changes: commits.Change) -> None:
-    """If this process dies before the supervisor starts, the worker is found dead, having cost nothing."""
+    """The supervisor is started first, and waits on a pipe. So once the turn is recorded, it does not depend on us."""
     profile = writer.profile
     folder = WorkerFolder.of(profile, worker.id)
     files.make_folder(folder.root)
     files.remove(folder.stop)
-    held = folder.hold()
+    held, waits_on, lets_go = folder.hold(), *os.pipe()
     try:
+        argv = process.python(
+            "looop.workers.supervisor", str(profile.root), worker.id, job.turn, str(held), str(waits_on)
+        )
+        process.detach(argv, profile.user_env, folder.crash_log, [held, waits_on])
         grant = commits.put(allowances.path_of(profile, allowance.id), allowance)
         writer.commit(commits.put(folder.job, job), commits.put(folder.record, worker), grant, *changes)
-        argv = process.python("looop.workers.supervisor", str(profile.root), worker.id, str(held))
-        process.detach(argv, profile.user_env, folder.crash_log, [held])
     finally:
-        os.close(held)
+        for descriptor in (held, waits_on, lets_go):
+            os.close(descriptor)

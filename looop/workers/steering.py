@@ -18,7 +18,7 @@ from looop.store.worker_folder import WorkerFolder
 from looop.store.writer import Writer
 from looop.workers import claims, mailbox
 from looop.workers.ending import BY_DECIDER, reap, supervisor_of
-from looop.workers.starting import resume, start
+from looop.workers.starting import next_turn, start
 
 STOP_WITHIN_S = 8
 
@@ -39,7 +39,7 @@ def direct(
 def restart(writer: Writer, settings: Settings, worker_id: str, token: str) -> str:
     reap(writer)
     old = fleet.require(writer.profile, worker_id).worker
-    if not old.is_over and old.run != token:
+    if not (old.is_over or old.of_a_loop) and old.run != token:
         kill(writer, worker_id, "a person", "to restart it")
     action = StartWorker(id=old.id, prompt=old.prompt, repo=old.repo, verify=old.verify_cmd)
     return start(writer, settings, action, token, by_person=old.by_person, runner=old.runner)
@@ -116,7 +116,8 @@ def resume_one(writer: Writer, settings: Settings) -> tuple[str | None, dict[str
             files.remove(path)
             continue
         try:
-            resume(writer, settings, worker, path.read_text("utf-8"), commits.drop(path), journal.entry(profile, line))
+            changes = commits.drop(path), journal.entry(profile, line)
+            next_turn(writer, settings, worker.on_next_turn(), path.read_text("utf-8"), *changes)
         except (Refused, BadInput) as refusal:
             held[worker_id] = str(refusal)
         else:

@@ -3,23 +3,21 @@
 import os
 import signal
 import sys
-from dataclasses import replace
 from pathlib import Path
 
-from looop.host import files, process, trees
+from looop.host import files, trees
 from looop.model.errors import LooopError, cause_of
-from looop.model.workers import Check, CheckResult, WorkerState, verdict
+from looop.model.workers import WorkerState, verdict
 from looop.store.profile import Profile
 from looop.store.worker_folder import WorkerFolder
 from looop.workers import claims, mailbox
 from looop.workers.checkout import Checkout
+from looop.workers.checks import check_commit, clean_copy, run_check
 from looop.workers.conversation import converse
 from looop.workers.reports import keep_reports
-from looop.workers.sandbox import Place, run_in
 from looop.workers.turn import Turn
 
 LISTED_REPORTS = 20
-KEPT_CHECK_BYTES = 6 * 1024
 
 
 def supervise(turn: Turn) -> tuple[WorkerState, str]:
@@ -30,12 +28,16 @@ def supervise(turn: Turn) -> tuple[WorkerState, str]:
         files.make_folder(place)
     if not folder.work.exists():
         _prepare(turn, checkout)
+    if checkout and job.commit:
+        turn.begin("checking")
+        turn.report(after=check_commit(turn, checkout, job.commit))
+        return ("killed", turn.stop_reason) if turn.stop_reason else ("done", "")
     state, detail = converse(turn)
     reports, has_all_reports = keep_reports(turn)
     turn.report(reports=reports[:LISTED_REPORTS])
     if checkout:
         turn.begin("saving its work")
-        detail = "; ".join(filter(None, [detail, checkout.bring_back(publish=state != "waiting")]))
+        detail = "; ".join(filter(None, [detail, checkout.bring_back(as_branch=state != "waiting")]))
     turn.report(saved=has_all_reports and (turn.progress.saved if checkout else not os.listdir(folder.work)))
     if state != "done" or not job.checks:
         return state, detail
@@ -50,18 +52,18 @@ def _prepare(turn: Turn, checkout: Checkout | None) -> None:
     if turn.job.confined and (unproven := [check for check in turn.job.checks if not check.by_person]):
         turn.begin("trying verify before the work")
         turn.report(
-            before=[_run_check(turn, check, _clean_copy(turn, checkout, turn.progress.base)) for check in unproven]
+            before=[run_check(turn, check, clean_copy(turn, checkout, turn.progress.base)) for check in unproven]
         )
 
 
 def _verify(turn: Turn, checkout: Checkout | None, detail: str) -> tuple[WorkerState, str]:
     commit = turn.progress.commit or turn.progress.base
     if not turn.job.confined:
-        _clean_copy(turn, checkout, commit)
+        clean_copy(turn, checkout, commit)
         return "done", "; ".join(filter(None, [detail, "verify waits for approval"]))
     turn.begin("verifying")
     results = [
-        _run_check(turn, check, _clean_copy(turn, checkout, commit) if checkout else turn.folder.work)
+        run_check(turn, check, clean_copy(turn, checkout, commit) if checkout else turn.folder.work)
         for check in turn.job.checks
     ]
     files.remove_tree(turn.folder.check)
@@ -71,27 +73,12 @@ def _verify(turn: Turn, checkout: Checkout | None, detail: str) -> tuple[WorkerS
     return "failed" if verdict(turn.job.checks, turn.progress.before or [], results) == "fail" else "done", detail
 
 
-def _clean_copy(turn: Turn, checkout: Checkout | None, commit: str | None) -> Path:
-    """Each check gets its own, so that it sees only what the branch holds."""
-    files.remove_tree(turn.folder.check)
-    if checkout and commit:
-        checkout.copy(commit, turn.folder.check)
-    files.make_folder(turn.folder.check)
-    return turn.folder.check
-
-
-def _run_check(turn: Turn, check: Check, cwd: Path) -> CheckResult:
-    job = process.Job(["/bin/sh", "-c", check.cmd], cwd, {}, turn.job.timeout_s, keep_bytes=KEPT_CHECK_BYTES)
-    turn.log(f"$ {check.cmd}")
-    ended = run_in(turn, Place(), replace(job, merge_stderr=True), lambda: "stopped" if turn.stop_reason else None)
-    output = turn.profile.secrets.mask((ended.stdout + ended.stderr).decode(errors="replace"))
-    turn.log(f"{output[-2_000:]}\n[looop] {ended.in_words}".lstrip())
-    return CheckResult(check.cmd, ended.code == check.expect_exit and not ended.stopped, ended.in_words, output)
-
-
-def main(root: str, worker_id: str, held: str) -> None:
-    """`held` is the descriptor of the lock that shows this process to be alive."""
+def main(root: str, worker_id: str, turn_id: str, held: str, waits_on: str) -> None:
+    """`held` is the descriptor of the lock that shows this process to be alive; `waits_on`, of the writer's pipe."""
     profile = Profile(Path(root), os.environ)
+    os.read(int(waits_on), 1)
+    if not (profile.allowances / f"{turn_id}.json").exists():
+        return
     turn = Turn(profile, WorkerFolder.of(profile, worker_id), trees.Identity.of(os.getpid()))
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: setattr(turn, "signalled", True))

@@ -18,7 +18,7 @@ MAX_FILES = 100
 class TranscriptReader:
     def __init__(self, turn: Turn, home: Path | None, stream: Stream) -> None:
         self._turn, self._home, self._stream = turn, home, stream
-        self._format = KINDS[turn.job.agent.kind].transcript
+        self._format = KINDS[turn.agent.kind].transcript
         self._offsets: dict[Path, int] = {}
         self._booked = self._new_entries()
         stream.earlier = sum((tokens for _, tokens in self._booked.values()), Tokens())

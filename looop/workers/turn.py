@@ -8,7 +8,7 @@ from typing import Any
 
 from looop.host import files, trees
 from looop.model.text import clip, printable
-from looop.model.workers import Progress
+from looop.model.workers import BY_SIGNAL, Agent, Progress
 from looop.store.profile import Profile
 from looop.store.worker_folder import WorkerFolder
 from looop.workers import mailbox
@@ -25,22 +25,29 @@ class Turn:
         self.signalled = False
         self._guard = threading.RLock()  # The gateway's threads report too.
         last = folder.read_progress() or Progress()
+        talk = last if self.job.reply else Progress()
         self.progress = Progress(
             self.job.turn,
             [me.pid, me.started, me.after_boot_s],
-            session=last.session,
-            history=last.history,
+            session=talk.session,
+            history=talk.history,
             base=last.base,
             before=last.before,
             refused_hosts=last.refused_hosts,
-            commit=last.commit,
+            commit=self.job.commit or last.commit,
             branch=last.branch,
+            saved=last.saved and not self.job.agent,
         )
         folder.write_progress(self.progress)
 
     @property
+    def agent(self) -> Agent:
+        assert self.job.agent is not None
+        return self.job.agent
+
+    @property
     def stop_reason(self) -> str:
-        return mailbox.stop_reason(self.folder) or ("stopped by a signal" if self.signalled else "")
+        return mailbox.stop_reason(self.folder) or (BY_SIGNAL if self.signalled else "")
 
     def report(self, **news: Any) -> None:
         """Raises OSError if it cannot be recorded, which ends the turn: no spend may go unrecorded."""

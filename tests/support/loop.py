@@ -18,6 +18,7 @@ from looop.store.profile import Profile
 from looop.tick.requests import Desk, apply_requests, submit
 from looop.tick.session import open_session
 from looop.tick.tick import tick
+from tests.support import forking
 
 NOON = datetime(2026, 6, 15, 12, tzinfo=UTC).timestamp()
 NOOP = {"action": "noop"}
@@ -43,12 +44,12 @@ def shell(cmd, **notes):
     return {"action": "run_shell", "cmd": cmd, **notes}
 
 
-def until(condition, timeout_s=20):
+def until(condition, timeout_s=20, every_s=0.01):
     """Waits for something that another process will do."""
     deadline = time.monotonic() + timeout_s
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.01)
+        time.sleep(every_s)
     return value
 
 
@@ -228,7 +229,10 @@ class Loop:
 
     def cli(self, *args, code=0, stdin="", **env):
         self.restart()
-        done = subprocess.run(["looop", *args], env=self.env | env, input=stdin, text=True, capture_output=True)
+        if env:  # Python reads some variables only as it starts.
+            done = subprocess.run(["looop", *args], env=self.env | env, input=stdin, text=True, capture_output=True)
+        else:
+            done = forking.run(args, self.env, stdin)
         assert "Traceback" not in done.stderr, done.stderr
         assert code is None or done.returncode == code, done.stdout + done.stderr
         return done

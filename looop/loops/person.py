@@ -1,0 +1,100 @@
+"""A person's word on a run: leave, acceptance or rejection, and the reset of a breaker. Each is signed too."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from looop.host.git import Git, GitError
+from looop.loops.breakers import Breakers, Record
+from looop.loops.rulings import recording, with_branch
+from looop.loops.starting import MAKING
+from looop.model.accounts import Account, Seal, Step
+from looop.model.asks import Ask
+from looop.model.errors import Refused
+from looop.model.loop_runs import Run
+from looop.snapshots.accounts import expression_in
+from looop.snapshots.chain import Chain, seal
+from looop.store import asks, fleet, journal, loop_runs
+from looop.store.commits import Applied
+from looop.store.profile import Profile
+from looop.store.writer import Writer
+from looop.workers import steering
+
+
+def reply(writer: Writer, run_id: str, *, agrees: bool) -> Applied:
+    """To a run's ask, if it has one."""
+    run = loop_runs.find(writer.profile, run_id)
+    if run.state == "RUNNING" and run.ask and agrees:
+        what = run.round.diff.commit if run.round.diff else MAKING
+        allowed = replace(run, allowed=[*run.allowed, what])
+        return _settled(writer, allowed, f"let run {run.id} go on outside the sandbox ({what[:12]})", agrees=True)
+    return accept(writer, run_id) if agrees else reject(writer, run_id)
+
+
+def accept(writer: Writer, run_id: str) -> Applied:
+    profile, run = writer.profile, loop_runs.find(writer.profile, run_id)
+    if run.state in ("RUNNING", "BLOCKED") or (run.person and run.branch):
+        raise Refused(
+            f"run {run.id} is {f'already {run.person}' if run.person else run.state}, so it cannot be accepted"
+        )
+    [ruled] = expression_in(Chain(profile, writer.state.head).entry(int(run.snapshot or 0)).verified())
+    if ruled["run"]["run_id"] != run.id:
+        raise Refused(f"snapshot {run.snapshot} is not the ruling on run {run.id}")
+    if ruled["changed_files"] and not run.branch and not (run := with_branch(profile, run, ruled["target_sha"])).branch:
+        raise Refused(run.why)
+    where = f": branch {run.branch} of {run.loop.binding.repo}" if run.branch else ", which changed nothing"
+    return _settled(writer, replace(run, person="accepted"), f"accepted run {run.id}{where}", agrees=True)
+
+
+def reject(writer: Writer, run_id: str) -> Applied:
+    run = loop_runs.find(writer.profile, run_id)
+    if run.person == "rejected" or run.state == "BLOCKED":
+        raise Refused(f"run {run.id} is already {run.person or run.state}")
+    said = f"rejected run {run.id}"
+    if run.state == "RUNNING":
+        if run.turn and not fleet.require(writer.profile, run.id).worker.is_over:
+            steering.kill(writer, run.id, "a person", "its run was rejected")
+        run = replace(run, state="BLOCKED", rule="person", why="a person stopped it", turn=None)
+    if run.branch:
+        run, remark = _withdraw(writer.profile, run, run.branch)
+        said += f"; {remark}"
+    if run.state == "AUTO_APPROVED":
+        said += f"; loop {run.loop.name} approves nothing more until `looop loop reset`"
+    return _settled(writer, replace(run, person="rejected"), said, agrees=False)
+
+
+def reset(writer: Writer, name: str) -> Applied:
+    profile, line = writer.profile, f"reset the breakers of {f'loop {name}' if name else 'all loops'}"
+    sealed = _seal(writer, line, {"reset": name or "all"})
+    changes = [recording(writer, Record(profile.clock(), "reset", name, sealed.id))]
+    expired = sorted({loop for loop in Breakers.read(profile).expired.values() if name in ("", loop)})
+    remark = f"; an expired version of {', '.join(expired)} stays so until its spec changes" if expired else ""
+    return line + remark, [*changes, journal.entry(profile, f"{line} — by a person", sealed)]
+
+
+def _withdraw(profile: Profile, run: Run, branch: str) -> tuple[Run, str]:
+    """The branch is renamed, not deleted: it may be the only copy."""
+    git, commit = Git(Path(run.repo), profile.user_env), run.round.diff.commit if run.round.diff else ""
+    if git.succeeds("merge-base", "--is-ancestor", commit, "HEAD"):
+        return run, f"it is merged or checked out, so `git revert {commit[:12]}` is yours to run"
+    with suppress(GitError):
+        git("branch", "-m", branch, kept := f"looop/rejected/{run.id}")
+        return replace(run, branch=kept), f"its branch is now {kept}"
+    return run, f"its branch {branch} could not be renamed"
+
+
+def _settled(writer: Writer, run: Run, line: str, *, agrees: bool) -> Applied:
+    profile, changes = writer.profile, []
+    sealed = _seal(writer, line, {"run": run.id, "agrees": agrees, "commit": run.round.diff and run.round.diff.commit})
+    if run.ask and (ask := writer.load(Ask, asks.path_of(profile, run.ask))):
+        changes += asks.closing(profile, replace(ask, id=run.ask), "approved" if agrees else "denied")
+    if run.person:
+        record = Record(profile.clock(), run.person, run.loop.name, sealed.id, run.id, run.loop.version)
+        changes.append(recording(writer, record))
+    changes += loop_runs.saving(profile, replace(run, ask=None))
+    return line, [*changes, journal.entry(profile, f"{line} — by a person", sealed)]
+
+
+def _seal(writer: Writer, line: str, word: dict[str, object]) -> Seal:
+    account = Account("approval", "a person", {"Wake": [Step(f"a person {line}")]}, [], {"by": "a person"}, [word])
+    return seal(writer, account).seal

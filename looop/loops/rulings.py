@@ -1,0 +1,190 @@
+"""Ending a run: the arbiter's ruling, its signed provenance, and then the branch or the ask."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from looop.host.git import Git, GitError
+from looop.loops import asking, memory, progress
+from looop.loops.arbiter import Facts, Row, arbitrate, severity
+from looop.loops.breakers import ESCALATIONS_A_DAY, Breakers, Record
+from looop.loops.evidence import Proofs
+from looop.loops.repos import results_of
+from looop.loops.starting import package_state
+from looop.model.accounts import Account, Step
+from looop.model.errors import BadInput
+from looop.model.loop_runs import Run
+from looop.model.loopspec import MAX_ROUNDS
+from looop.model.moves import Outcome
+from looop.model.quarantine import Material
+from looop.model.state import Note
+from looop.model.text import canonical, sha256
+from looop.model.waiting import utc_time
+from looop.snapshots.accounts import expression_in
+from looop.snapshots.chain import seal
+from looop.store import commits, journal, loop_runs, outbox
+from looop.store.profile import Profile
+from looop.store.writer import Writer
+from looop.workers.checkout import publish
+
+ISSUER = "looop-arbiter-v1"
+
+
+def rule(writer: Writer, run: Run) -> Outcome:
+    profile = writer.profile
+    facts, unproven = _facts(profile, run)
+    try:
+        rows = arbitrate(facts)
+    except BadInput as error:
+        rows = [Row("undecidable", "HUMAN_ESCALATED", str(error))]
+    run = replace(run, state=rows[0].state, rule=rows[0].rule, why=_why(run, rows[0]), unproven=unproven)
+    entry = seal(writer, _account(run, _provenance(profile, run, facts, rows)))
+    [ruled] = expression_in(entry.verified())
+    run, changes = replace(run, snapshot=entry.id), list[commits.Change]()
+    if ruled["decision"] == "AUTO_APPROVED":
+        run = with_branch(profile, run, ruled["target_sha"])
+    line = f"loop {run.id}: {run.state} by rule {run.rule}: {run.why}" + (
+        f"; branch {run.branch}" if run.branch else ""
+    )
+    if run.state == "HUMAN_ESCALATED":
+        ask, changes = asking.for_ruling(profile, run)
+        run, line = replace(run, ask=ask.id), f"{line}; waiting as ask {ask.id}"
+    else:
+        changes.append(outbox.posting(profile, "notification", line))
+    is_free = run.rule in ("0", "1") or (run.rule == "5a" and severity(facts.reject_category) == "critical")
+    record = Record(profile.clock(), rows[0].state, run.loop.name, entry.id, run.id, run.loop.version)
+    changes.append(recording(writer, replace(record, counts=run.state == "HUMAN_ESCALATED" and not is_free)))
+    note = Note(run.id, "worker" if run.for_decider else "remark", f"Run {run.id} ended: {run.state}", line)
+    writer.state = writer.state.noting(note)
+    changes += [*loop_runs.saving(profile, run), *memory.remembering(profile, run)]
+    writer.commit(*changes, journal.entry(profile, line, entry.seal))
+    return Outcome("acted", profile.secrets.mask(line), ask=run.ask, snapshot=entry.id)
+
+
+def with_branch(profile: Profile, run: Run, commit: str) -> Run:
+    try:
+        users = Git(Path(run.repo), profile.user_env)
+        return replace(run, branch=publish(users, results_of(profile, run).folder, commit, f"looop/{run.id}"))
+    except GitError as error:
+        return replace(
+            run, why=f"{run.why}; there is no branch yet, and `looop loop accept {run.id}` tries again: {error}"
+        )
+
+
+def recording(writer: Writer, record: Record) -> commits.Change:
+    """Also notes in the state which breakers are then open, for `status`."""
+    try:
+        (breakers := Breakers.read(writer.profile)).take(record)
+        shown = {name: f"loop {name} approves nothing, as you rejected its change" for name in breakers.suspended}
+        if breakers.circuit_open:
+            shown["*"] = f"no loop approves anything, after more than {ESCALATIONS_A_DAY} escalations in 24 hours"
+    except BadInput as error:
+        shown = {"*": f"no loop approves anything until this is mended: {error}"}
+    writer.state = replace(writer.state, breakers=shown)
+    return loop_runs.appending(writer.profile.rulings, record)
+
+
+def _facts(profile: Profile, run: Run) -> tuple[Facts, list[str]]:
+    """With the commands of the checks that are unproven."""
+    latest, loop = run.round, run.loop
+    undecidable = [*filter(None, [run.undecidable]), *(latest.diff.opaque if latest.diff else [])]
+    unproven, breakers = [check.cmd for check in run.checks], Breakers()
+    try:
+        proofs, breakers = Proofs(profile, loop), Breakers.read(profile)
+        unproven = [check.cmd for check in run.checks if not proofs.is_proven(check)]
+    except BadInput as error:
+        undecidable.append(str(error))
+    failed = [f"`{result.cmd}` failed ({result.ending})" for result in latest.checks or [] if not result.passed]
+    c1 = "; ".join(failed) or ("no check has been seen to fail" if len(unproven) == len(run.checks) else "PASS")
+    pair = [review for seat, review in latest.reviews.items() if seat in ("A", "B")]
+    axes = ("no_new_design", "follows_pattern", "reversible")
+    facts = Facts(
+        run.human_owned,
+        latest.diff.files if latest.diff else [],
+        loop.spec.scope.allowed_paths,
+        {"size_ok": True} | {axis: bool(pair) and all(getattr(review, axis) for review in pair) for axis in axes},
+        {seat: review.verdict for seat, review in latest.reviews.items()},
+        reject_category=latest.reviews["B"].category if "B" in latest.reviews else None,
+        gate_c1=c1 if latest.checks else None,
+        gate_breakdown="pass" if pair and all(review.self_contained for review in pair) else "fail",
+        production=bool(loop.binding.production),
+        plan_package=package_state(loop),
+        round=len(run.rounds),
+        lite_max_files=loop.binding.lite_max_files,
+        breaker=breakers.holding(loop.name, loop.version),
+        undecidable=undecidable,
+    )
+    return facts, unproven
+
+
+def _why(run: Run, row: Row) -> str:
+    out_of_rounds = len(run.rounds) == MAX_ROUNDS and progress.complaints(run, run.round)
+    stalled = progress.no_progress(run) if row.rule != "no-progress" else ""
+    remarks = [
+        f"no progress: {stalled}" if stalled else f"all {MAX_ROUNDS} rounds are used" if out_of_rounds else "",
+        f"the maker failed: {run.round.maker_said}" if run.round.maker_said else "",
+    ]
+    return "; ".join(filter(None, [row.why, *remarks]))
+
+
+def _provenance(profile: Profile, run: Run, facts: Facts, rows: list[Row]) -> dict[str, Any]:
+    latest, binding, held = run.round, run.loop.binding, {row.rule for row in rows}
+    rejects = facts.verdicts.get("B") == "reject"
+    w_check = {f"model_{seat.lower()}": verdict for seat, verdict in facts.verdicts.items()}
+    w_check |= {"reject_category": facts.reject_category} if rejects and facts.reject_category else {}
+    w_check |= {"severity": severity(facts.reject_category)} if rejects and facts.verdicts["A"] == "approve" else {}
+    record = {
+        "decision": run.state,
+        "rule": run.rule,
+        "reason": run.why,
+        "rows_that_hold": [asdict(row) for row in rows],
+        "issued_by": ISSUER,
+        "timestamp": utc_time(profile.clock()),
+        "policy_ref": run.loop.name,
+        "policy_hash": run.loop.version,
+        "spec_hash": run.loop.spec.digest,
+        "base_sha": run.base,
+        "target_sha": latest.diff.commit if latest.diff else run.base,
+        "changed_files": facts.changed_files,
+        "boundary_check": "unresolved" if "0" in held else "touches-HO" if "1" in held else "clean",
+        "scope_check": "not_evaluated" if "1" in held else "scope_violation" if "1.5" in held else "in_scope",
+        "lite_check": not held & {"1.9", "2"},
+        "class_check": facts.change_class,
+        "ho_paths_source": f"loops/{run.loop.name}.json",
+        "ho_pattern_count": len(run.human_owned),
+        "gates": {"c1": "PASS" if facts.gate_c1 == "PASS" else "FAIL", "breakdown": facts.gate_breakdown},
+        "checks": [asdict(result) | {"output": sha256(result.output)} for result in latest.checks or []],
+        "unproven_checks": run.unproven,
+        "w_check": w_check,
+        "actors": {"maker": run.maker, "reviewers": {seat: review.by for seat, review in latest.reviews.items()}},
+        "run": {"run_id": run.id, "round_index": len(run.rounds), "task_id": run.loop.name, "trigger": run.trigger},
+    }
+    if binding.production:
+        record["plan_package"] = {"plan_package_hash": binding.production.package_hash, "source_sha": run.base}
+    return dict(sorted(record.items()))
+
+
+def _account(run: Run, provenance: dict[str, Any]) -> Account:
+    latest = run.round
+    rounds = [
+        Step(f"round {number}: {each.diff.summary}; {'; '.join(progress.complaints(run, each)) or 'no complaint'}")
+        for number, each in enumerate(run.rounds, 1)
+        if each.diff
+    ]
+    said = [(f"review:{seat}", canonical(asdict(review))) for seat, review in latest.reviews.items()]
+    return Account(
+        "ruling",
+        ISSUER,
+        {
+            "Wake": [Step(f"run {run.id}, which was started by {run.trigger}, had nothing more to try")],
+            "Rounds": rounds,
+            "Rule": [
+                Step(f"the arbiter ruled {run.state} by rule {run.rule}: {run.why}", run.state == "AUTO_APPROVED")
+            ],
+        },
+        [each for each in run.external if each.status]
+        + [Material(name, "Sanitized", "", sha256(text)) for name, text in said],
+        {"loop": run.loop.name, "spec and binding": run.loop.version},
+        [provenance],
+        {"CostUsd": f"{run.cost_usd:.6f}"},
+    )

@@ -1,0 +1,143 @@
+"""Starting a run: by a person, an action or a trigger."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+from looop.loops.arbiter import PlanPackage
+from looop.loops.context import external_text
+from looop.loops.evidence import Proofs, checks_of
+from looop.loops.globs import HUMAN_OWNED
+from looop.loops.packages import FILES, read_package
+from looop.loops.repos import Tree
+from looop.loops.triggers import Item, items_for, schedule_of
+from looop.model.errors import BadInput, Refused
+from looop.model.loop_runs import Run
+from looop.model.loopspec import Loop
+from looop.model.settings import Settings
+from looop.model.text import canonical, digest, one_line
+from looop.model.workers import Check
+from looop.model.world import Reading
+from looop.store import commits, journal, loop_runs
+from looop.store.profile import Profile
+from looop.store.writer import Writer
+
+MAKING = "making"
+"""What a person allows by starting a run where no sandbox works."""
+
+
+def runners_of(loop: Loop, settings: Settings) -> tuple[str, str]:
+    maker, checker = loop.binding.maker or settings.worker_runner_name, loop.binding.checker or settings.runner
+    if not settings.can_work(maker):
+        raise Refused(f"runner {maker} cannot be a maker; name an agent CLI, or a runner with a 'worker' command")
+    if not settings.can_answer(checker):
+        raise Refused(f"runner {checker} cannot be a checker; name a model, or a runner with a 'tick' command")
+    return maker, checker
+
+
+def package_state(loop: Loop) -> PlanPackage:
+    if not (loop.binding.package and loop.binding.production):
+        return "absent"
+    try:
+        is_pinned = read_package(Path(loop.binding.package)).digest == loop.binding.production.package_hash
+    except BadInput:
+        return "absent"
+    return "consistent" if is_pinned else "reviewer_mismatch"
+
+
+def plan_run(
+    profile: Profile,
+    settings: Settings,
+    loop: Loop,
+    trigger: str,
+    readings: Mapping[str, Reading],
+    item: Item | None = None,
+) -> Run:
+    """Raises Refused if it cannot start now."""
+    if active := loop_runs.active_id(profile, loop.name):
+        raise Refused(f"run {active} is still under way")
+    (maker, checker), tree = runners_of(loop, settings), Tree.of(profile, settings, loop.binding.repo)
+    if loop.binding.production:
+        _require_proof(profile, loop)
+    checks, verify = checks_of(loop), settings.repos[loop.binding.repo].verify
+    if verify and all((check.cmd, check.expect_exit) != (verify, 0) for check in checks):
+        checks.append(Check(verify, by_person=True, of_a_loop=True))
+    taken = set(loop_runs.ids(profile, loop.name))
+    names = (f"{loop.name}-{number}" for number in count(len(taken) + 1))
+    run_id = next(name for name in names if name not in taken and not (profile.workers / name).exists())
+    return Run(
+        *(run_id, loop, trigger, profile.clock(), tree.repo, tree.commit, maker, checker, checks),
+        human_owned=[*HUMAN_OWNED, *loop.binding.human_owned, *_governing(profile, loop, Path(tree.repo))],
+        item=one_line(f"{item.name}, labelled {', '.join(item.labels) or 'nothing'}") if item else "",
+        external=external_text(profile, loop, item, readings),
+    )
+
+
+def begin(profile: Profile, run: Run) -> commits.Applied:
+    changes = [*loop_runs.saving(profile, run), commits.put(_marker(profile, run.loop, _inputs(run)), run.id)]
+    return f"started run {run.id} on {run.base[:12]} of {run.loop.binding.repo}", changes
+
+
+def fire_trigger(writer: Writer, settings: Settings, loop: Loop, readings: Mapping[str, Reading]) -> str | None:
+    """Starts a run if the trigger calls for one, and returns its journal line. Raises Refused if that cannot be."""
+    profile, now, timers = writer.profile, writer.profile.clock(), writer.state.loop_timers
+    if schedule := schedule_of(loop.spec.trigger):
+        timer = schedule.timer(timers.get(loop.name), profile.zone, now)
+        run = _triggered(profile, settings, loop, "its schedule", readings) if timer.due <= now else None
+        if (timer := schedule.rearmed(timer, now) if run else timer) != timers.get(loop.name):
+            writer.state = replace(writer.state, loop_timers=timers | {loop.name: timer})
+        return _begin_triggered(writer, run) if run and not _marker(profile, loop, _inputs(run)).exists() else None
+    for item in items_for(loop.spec.trigger, readings):
+        if not (seen := _marker(profile, loop, [item.sensor, item.kind, item.id])).exists():
+            run = _triggered(profile, settings, loop, item.name, readings, item)
+            return _begin_triggered(writer, run, commits.put(seen, run.id))
+    return None
+
+
+def _triggered(
+    profile: Profile,
+    settings: Settings,
+    loop: Loop,
+    trigger: str,
+    readings: Mapping[str, Reading],
+    item: Item | None = None,
+) -> Run:
+    if settings.permission("start_loop") == "deny":
+        raise Refused("permissions.start_loop is deny")
+    return plan_run(profile, settings, loop, trigger, readings, item)
+
+
+def _begin_triggered(writer: Writer, run: Run, *also: commits.Change) -> str:
+    said, changes = begin(writer.profile, run)
+    line = f"loop {run.loop.name}: {said} — triggered by {run.trigger}"
+    writer.commit(*changes, *also, journal.entry(writer.profile, line))
+    return line
+
+
+def _inputs(run: Run) -> object:
+    return [run.base, run.loop.version, run.item, [each.digest for each in run.external]]
+
+
+def _marker(profile: Profile, loop: Loop, key: object) -> Path:
+    """It exists once a run has been started for `key`."""
+    return loop_runs.folder_of(profile, loop.name) / "started" / digest(canonical(key))[:32]
+
+
+def _require_proof(profile: Profile, loop: Loop) -> None:
+    if package_state(loop) != "consistent":
+        raise Refused(f"the Plan Package {loop.binding.package} has changed since it was added; add it again")
+    proofs = Proofs(profile, loop)
+    if blind := [f"`{check.cmd}`" for check in checks_of(loop) if not proofs.seen(check, passing=False)]:
+        how = f"`looop loop check {loop.name} --bad REF`"
+        raise Refused(
+            f"a production loop starts only when each check has been seen to fail ({how}): {', '.join(blind)}"
+        )
+
+
+def _governing(profile: Profile, loop: Loop, repo: Path) -> Iterator[str]:
+    """What governs the loop is human-owned too, if it lies in the repo."""
+    package = [Path(loop.binding.package, name) for name in FILES] if loop.binding.package else []
+    for path in (profile.root / "**", profile.keys.resolve() / "**", profile.settings.resolve(), *package):
+        if path.is_relative_to(repo):
+            yield str(path.relative_to(repo))

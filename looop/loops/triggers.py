@@ -1,0 +1,81 @@
+"""What a trigger's `detail` means, and the issues and pull requests in the readings that it picks."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from looop.model.errors import BadInput
+from looop.model.loopspec import Trigger
+from looop.model.schedules import Schedule, check_cron
+from looop.model.text import canonical, one_line
+from looop.model.world import Reading
+
+_LISTS = {"issue_created": "issues", "pr_opened": "prs"}
+
+
+@dataclass(frozen=True)
+class Item:
+    sensor: str
+    kind: str
+    id: str
+    labels: list[str]
+    fields: Mapping[str, Any]
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}:{one_line(self.id, 100)}"
+
+    @property
+    def text(self) -> str:
+        rest = ((key, value) for key, value in self.fields.items() if key not in ("id", "labels"))
+        return "\n".join(f"{key}: {value if isinstance(value, str) else canonical(value)}" for key, value in rest)
+
+
+def check_trigger(trigger: Trigger, source: str) -> None:
+    """Raises BadInput for a detail that cannot be enforced."""
+    try:
+        schedule_of(trigger)
+        labels_of(trigger)
+    except ValueError as error:
+        raise BadInput(f"{source}: loop.trigger.detail: {error}") from None
+
+
+def schedule_of(trigger: Trigger) -> Schedule | None:
+    if trigger.type != "scheduled":
+        return None
+    return Schedule(cron=check_cron((trigger.detail or "").strip().removeprefix("cron:").strip()))
+
+
+def labels_of(trigger: Trigger) -> set[str]:
+    if trigger.type not in _LISTS or not (detail := (trigger.detail or "").strip()):
+        return set()
+    found = re.fullmatch(r"(?i)labels?\s*:(.+)", detail)
+    labels = {label.strip().casefold() for label in re.split(r",|、|\sand\s|かつ", found[1])} if found else {""}
+    if "" in labels or any(re.search(r"(^|\s)(or|not)\s|または|もしくは|以外|[|&!;]", label) for label in labels):
+        raise ValueError(f"{detail[:60]!r} cannot be enforced; write 'labels: a, b', which requires all of them")
+    return labels
+
+
+def items_for(trigger: Trigger, readings: Mapping[str, Reading]) -> Iterator[Item]:
+    """An item's text may be beside its id in the signal, or in a list of the same name in `detail`."""
+    if key := _LISTS.get(trigger.type):
+        wanted = labels_of(trigger)
+        for sensor, reading in readings.items():
+            details = dict(_listed(reading.value, "detail", key))
+            for item_id, fields in _listed(reading.value, "signal", key):
+                given = fields.get("labels")
+                labels = [str(each.get("name") if isinstance(each, dict) else each) for each in _list(given)]
+                if wanted <= {label.casefold() for label in labels}:
+                    yield Item(sensor, key.removesuffix("s"), item_id, labels, details.get(item_id, {}) | fields)
+
+
+def _listed(reading: Any, part: str, key: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    if isinstance(reading, dict) and isinstance(reading.get(part), dict):
+        for item in _list(reading[part].get(key)):
+            if isinstance(item, dict) and isinstance(item.get("id"), str | int):
+                yield str(item["id"]), item
+
+
+def _list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
