@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 
-.PHONY: run test lint test-runners
+.PHONY: run test lint test-runners bench soak
 
 run: .venv/installed
 	@rm -rf .demo && cp -R seed/example .demo && chmod 700 .demo
@@ -19,6 +19,12 @@ lint: .venv/installed-dev
 
 test-runners: .venv/installed-dev .runners/installed
 	tests/real_runners/isolate.sh "$(BIN)/pytest" -n 2 -m runners tests/real_runners
+
+bench: .venv/installed-dev .runners/installed
+	tests/real_runners/isolate.sh "$(BIN)/python" -m tests.bench $(ONLY)
+
+soak: .venv/installed-dev
+	"$(BIN)/pytest" -n auto --soak tests/simulation tests/test_real_faults.py tests/test_fuzz.py
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv

@@ -1,19 +1,15 @@
 """Every test runs with a throw-away HOME, a cleared environment, and a PATH on which no agent CLI can be found."""
 
 import os
-import shutil
-import sys
 import time
-from pathlib import Path
+from collections import Counter
 
 import pytest
 from hypothesis import settings
 
 from looop.host import bubblewrap
 from tests.support.loop import Loop
-
-TOOLS = """bash cat chmod cp cut date dd dirname echo env false git grep head ln ls mkdir mv printf rm sed seq setsid sh
-sleep tail touch tr true wc yes bwrap ip mount unshare""".split()  # noqa: SIM905
+from tests.support.machine import clean_environment
 
 IN_CI = "CI" in os.environ
 
@@ -23,17 +19,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def clean_machine(tmp_path_factory):
-    tools = tmp_path_factory.mktemp("bin")
-    for name in TOOLS:
-        if found := shutil.which(name, path="/usr/bin:/bin:/usr/sbin:/sbin"):
-            (tools / name).symlink_to(found)
-    (tools / "python3").write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
-    (tools / "python3").chmod(0o755)
-    (tools / "looop").symlink_to(Path(sys.executable).with_name("looop"))
-    kept = {name: value for name, value in os.environ.items() if name.startswith("PYTEST_")}
-    os.environ.clear()
-    os.environ.update(kept, PATH=str(tools), HOME=str(tmp_path_factory.mktemp("home")), LANG="C.UTF-8", TZ="UTC")
-    time.tzset()
+    clean_environment(tmp_path_factory.mktemp("machine"))
 
 
 @pytest.fixture
@@ -60,3 +46,30 @@ def sandboxed(loop):
     """Where there is no sandbox, as on macOS, its tests are skipped. CI must have one."""
     if why_not := bubblewrap.why_not(loop.env["PATH"]):
         (pytest.fail if IN_CI else pytest.skip)(why_not)
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--soak", action="store_true", help="the long runs of the simulation, the real faults and the fuzzer"
+    )
+
+
+@pytest.fixture
+def times(request):
+    """Picks a count for a quick run, or for a soak."""
+    return lambda quick, soak: soak if request.config.option.soak else quick
+
+
+@pytest.fixture
+def record_counts(request):
+    """What a soak did is added up, and printed at its end."""
+    return lambda counts: request.node.user_properties.extend(counts.items())
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    totals = Counter()
+    for report in terminalreporter.stats.get("passed", []) if config.option.soak else []:
+        for name, count in report.user_properties:
+            totals[name] += count
+    for name, count in sorted(totals.items()):
+        terminalreporter.write_line(f"{count:>9,} {name}")

@@ -73,7 +73,7 @@ def test_the_schema_has_every_action_and_keeps_to_what_strict_modes_take():
         for child in (*node.get("properties", {}).values(), *node.get("anyOf", [])):
             check(child)
 
-    check(schema := decision_schema(ACTIONS.values()))
+    check(schema := decision_schema(*ACTIONS.values()))
     assert "anyOf" not in schema
     assert [each["properties"]["action"]["enum"][0] for each in schema["properties"]["decision"]["anyOf"]] == [*ACTIONS]
 

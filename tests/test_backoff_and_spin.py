@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from looop.model.moves import Outcome
+from looop.model.outcomes import Outcome
 from looop.model.requests import Steer
 from looop.model.state import State
 from looop.model.waiting import DAY_S, HOUR_S, Wait

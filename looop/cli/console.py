@@ -87,7 +87,8 @@ def text_from(argument: str | None) -> str:
     if argument is None and sys.stdin.isatty():
         raise BadInput("give the text as an argument, or on standard input")
     if argument in (None, "-"):
-        argument = decode(sys.stdin.buffer.read(MAX_STDIN_BYTES), "standard input")
+        data = sys.stdin.buffer.read(MAX_STDIN_BYTES)
+        argument = decode(data, "standard input") if len(data) < MAX_STDIN_BYTES else data.decode(errors="replace")
     if not (argument and argument.strip()):
         raise BadInput("the text is empty, so nothing was changed")
     if len(argument) > MAX_TEXT_CHARS:

@@ -1,9 +1,11 @@
 """The entry point. A command's code is imported only when it runs, so the quick ones stay quick."""
 
+import gc
 import importlib
 import io
 import os
 import sys
+from types import ModuleType
 from typing import Annotated, Any
 
 import typer
@@ -64,6 +66,15 @@ COMMANDS = {
 _PLACES = {name: (heading, place) for heading, group in COMMANDS.items() for name, place in group.items()}
 
 
+def _imported(module: str) -> ModuleType:
+    """What imports make lives to the end, so collecting it, as they run and again at exit, is time thrown away."""
+    gc.disable()
+    found = importlib.import_module(module)
+    gc.freeze()
+    gc.enable()
+    return found
+
+
 class _LazyCommands(TyperGroup):
     def list_commands(self, ctx: Any) -> list[str]:
         return list(_PLACES)
@@ -74,7 +85,7 @@ class _LazyCommands(TyperGroup):
             return None
         heading, place = _PLACES[cmd_name]
         module, _, attribute = place.partition(":")
-        found = getattr(importlib.import_module(f"looop.cli.{module}"), attribute)
+        found = getattr(_imported(f"looop.cli.{module}"), attribute)
         parent = typer.Typer(add_completion=False)
         if isinstance(found, typer.Typer):
             parent.add_typer(found, name=cmd_name, rich_help_panel=heading)
@@ -117,6 +128,8 @@ def looop(
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() != "utf-8":  # Names of goals and sensors are UTF-8, whatever the locale.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

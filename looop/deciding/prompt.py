@@ -7,6 +7,7 @@ from datetime import datetime
 from functools import cache
 
 from looop.deciding.instructions import instructions, offered
+from looop.host import bubblewrap
 from looop.model.asks import Ask
 from looop.model.decision import decision_schema
 from looop.model.guards import Wake
@@ -76,9 +77,9 @@ def build_prompt(profile: Profile, settings: Settings, state: State, world: Worl
     shown = {key: world.documents[key] for key in (PLAYBOOK, *goals) if key in world.documents}
     return Prompt(
         Question(
-            mask(instructions(settings, kinds, confined=fleet.is_confined(profile))),
+            mask(instructions(settings, kinds, confined=bubblewrap.works(profile.environ))),
             mask(text),
-            decision_schema(kinds),
+            decision_schema(*kinds),
         ),
         frozenset(key for key, document in shown.items() if document.whole and mask(document.text) == document.text),
         tuple(notes),

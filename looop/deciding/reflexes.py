@@ -6,7 +6,8 @@ from looop.model import spin
 from looop.model.actions import FileAction, Noop
 from looop.model.decision import Decision
 from looop.model.errors import BadInput
-from looop.model.moves import Move, Outcome, Proposal
+from looop.model.moves import Move, Proposal
+from looop.model.outcomes import Outcome
 from looop.model.rules import Matches, Rule
 from looop.model.state import State
 from looop.model.waiting import local_time

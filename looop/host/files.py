@@ -14,6 +14,7 @@ from looop.model.text import plain_newlines
 T = TypeVar("T")
 
 BLOCK_BYTES = 64 * 1024
+SHOWN_LINE_BYTES = 16 * 1024
 
 
 def write(path: Path, text: str | bytes, *, mode: int = 0o600, sync: bool = True, exclusive: bool = False) -> None:
@@ -183,7 +184,7 @@ def last_lines(path: Path, count: int, end: int) -> list[str]:
         blocks.append(read_from(path, start, end - start))
         found, end = found + blocks[-1].count(b"\n"), start
     lines = b"".join(reversed(blocks)).splitlines()
-    return [line.decode("utf-8-sig", "replace") for line in lines[max(len(lines) - count, 0) :]]
+    return [line[:SHOWN_LINE_BYTES].decode("utf-8-sig", "replace") for line in lines[max(len(lines) - count, 0) :]]
 
 
 def names_in(folder: Path) -> list[str]:
@@ -191,6 +192,10 @@ def names_in(folder: Path) -> list[str]:
         return sorted(name for name in os.listdir(folder) if not name.startswith("."))
     except FileNotFoundError:
         return []
+
+
+def stems_in(folder: Path, suffix: str) -> list[str]:
+    return [name.removesuffix(suffix) for name in names_in(folder) if name.endswith(suffix)]
 
 
 class Watched(Generic[T]):

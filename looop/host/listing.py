@@ -19,26 +19,24 @@ class Listing(Generic[T]):
     def __init__(self, folder: Path, load: Callable[[str], T | None]) -> None:
         """`load` takes a file's name, and gives None for a file that is of no interest."""
         self._folder, self._load = folder, load
-        self._stamps: dict[str, Stamp] | None = {}
-        self._trusted: dict[str, Stamp] = {}
+        self._stamps: dict[str, Stamp] = {}
+        self._unsettled: set[str] = set()
         self.entries: dict[str, T] = {}
 
     def refresh(self) -> dict[str, T]:
         """The entries by file name. While nothing changes, this is the very same dict."""
         stamps = self._scan()
-        if stamps == self._stamps:
+        if stamps == self._stamps and not self._unsettled:
             return self.entries
-        # A file written just now could be written again within the same timestamp, so its stamp proves nothing yet.
+        doubtful = self._unsettled | {name for name, _ in stamps.items() ^ self._stamps.items()}
         now_ns = time.time_ns()
-        loaded = {
-            name: self.entries.get(name) if self._trusted.get(name) == stamp else self._load(name)
-            for name, stamp in sorted(stamps.items())
-            if not is_litter(name)
-        }
-        self._trusted = {name: s for name, s in stamps.items() if abs(now_ns - s[0]) > COARSEST_TIMESTAMP_NS}
-        self._stamps = stamps if len(self._trusted) == len(stamps) else None
-        if (entries := {name: entry for name, entry in loaded.items() if entry is not None}) != self.entries:
-            self.entries = entries
+        loaded = {name: self._load(name) if name in stamps and not is_litter(name) else None for name in doubtful}
+        # A file written just now could be written again within the same timestamp, so its stamp proves nothing yet.
+        self._unsettled = {n for n in doubtful if n in stamps and abs(now_ns - stamps[n][0]) <= COARSEST_TIMESTAMP_NS}
+        self._stamps = stamps
+        if any(self.entries.get(name) != entry for name, entry in loaded.items()):
+            merged = {**self.entries, **loaded}
+            self.entries = {name: entry for name in sorted(merged) if (entry := merged[name]) is not None}
         return self.entries
 
     def _scan(self) -> dict[str, Stamp]:

@@ -28,6 +28,8 @@ POLL_S = 0.05
 GRACE_S = 1.5
 LINGER_S = 1.0
 MAX_LINE_BYTES = 1024 * 1024
+MAX_LINES = 100_000
+"""For output that has a cap and is read line by line."""
 
 _serial = itertools.count(1)
 
@@ -74,6 +76,7 @@ class _Output:
     max_bytes: int | None
     on_line: Callable[[bytes], None] | None = None
     total: int = 0
+    lines: int = 0
     kept: bytearray = field(default_factory=bytearray)
     line: bytearray = field(default_factory=bytearray)
 
@@ -86,6 +89,7 @@ class _Output:
         if self.on_line is None:
             return
         *ends, rest = chunk.split(b"\n") if chunk else (b"", b"")
+        self.lines += len(ends)
         for end in ends:
             line, self.line = self.line + end, bytearray()
             if line:
@@ -95,7 +99,7 @@ class _Output:
 
     @property
     def overflowed(self) -> bool:
-        return self.max_bytes is not None and self.total > self.max_bytes
+        return self.max_bytes is not None and (self.total > self.max_bytes or self.lines > MAX_LINES)
 
     def value(self) -> bytes:
         if self.total <= self.keep_bytes:
@@ -148,7 +152,7 @@ def detach(argv: Sequence[str], env: Mapping[str, str], log: Path, keep: Sequenc
 
 def python(module: str, *args: str) -> list[str]:
     """The command that runs one of looop's own modules, whatever is in the working folder."""
-    return [sys.executable, "-P", "-m", module, *args]
+    return [sys.executable, "-P", "-X", "utf8", "-m", module, *args]
 
 
 def _start(job: Job, mark: str) -> subprocess.Popen[bytes]:

@@ -8,7 +8,7 @@ from looop.loops.starting import fire_trigger
 from looop.loops.steps import Stepper, Waits
 from looop.model.errors import BadInput, OverBudget, Refused
 from looop.model.loop_runs import Run
-from looop.model.moves import Outcome
+from looop.model.outcomes import Outcome
 from looop.model.settings import Settings
 from looop.model.world import Reading
 from looop.store import loop_runs

@@ -8,10 +8,11 @@ from looop.host.git import Git, GitError
 from looop.loops.breakers import Breakers, Record
 from looop.loops.rulings import recording, with_branch
 from looop.loops.starting import MAKING
-from looop.model.accounts import Account, Seal, Step
+from looop.model.accounts import Account, Step
 from looop.model.asks import Ask
 from looop.model.errors import Refused
 from looop.model.loop_runs import Run
+from looop.model.seals import Seal
 from looop.snapshots.accounts import expression_in
 from looop.snapshots.chain import Chain, seal
 from looop.store import asks, fleet, journal, loop_runs

@@ -15,7 +15,7 @@ from looop.model.accounts import Account, Step
 from looop.model.errors import BadInput
 from looop.model.loop_runs import Run
 from looop.model.loopspec import MAX_ROUNDS
-from looop.model.moves import Outcome
+from looop.model.outcomes import Outcome
 from looop.model.quarantine import Material
 from looop.model.state import Note
 from looop.model.text import canonical, sha256

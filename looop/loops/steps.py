@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from looop.host import bubblewrap
 from looop.loops import asking, progress, reviews, rulings
 from looop.loops.context import makers_prompt
 from looop.loops.evidence import Proofs
@@ -12,7 +13,7 @@ from looop.model import guards
 from looop.model.errors import BadInput, Halt, LooopError, OverBudget, Refused
 from looop.model.faults import Fault
 from looop.model.loop_runs import Round, Run
-from looop.model.moves import Outcome
+from looop.model.outcomes import Outcome
 from looop.model.settings import Settings
 from looop.model.text import one_line, plural, usd
 from looop.model.waiting import MINUTE_S, Wait
@@ -174,7 +175,7 @@ class Stepper:
         granted = what in run.allowed or (
             what == MAKING and self.settings.permission("start_loop", confined=False) == "allow"
         )
-        if granted or fleet.is_confined(self.writer.profile):
+        if granted or bubblewrap.works(self.writer.profile.environ):
             return None
         ask, changes = asking.for_leave(self.writer.profile, run, what)
         return replace(

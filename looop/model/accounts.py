@@ -1,33 +1,10 @@
-"""An account is what a snapshot says of a move or a ruling; a seal is how other records name that snapshot."""
+"""An account is what a snapshot says of a move or a ruling."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 from looop.model.quarantine import Material
 from looop.model.secrets import Secrets
-
-
-def snapshot_id(number: int) -> str:
-    return f"{number:06}"
-
-
-@dataclass(frozen=True)
-class Seal:
-    number: int
-    digest: str
-
-    @property
-    def id(self) -> str:
-        return snapshot_id(self.number)
-
-
-@dataclass(frozen=True)
-class Head(Seal):
-    """The newest snapshot."""
-
-    key: str
-    latest: float
-    """The latest time that any snapshot bears."""
 
 
 @dataclass(frozen=True)

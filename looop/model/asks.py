@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
-from looop.model.accounts import Seal
 from looop.model.actions import Action, AskHuman
+from looop.model.seals import Seal
 from looop.model.text import canonical, digest
 
 ID_LENGTH = 8

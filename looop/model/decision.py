@@ -1,7 +1,8 @@
 """A decision is one action with its notes: how it is read from a runner's answer, and the schema that asks for it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -71,7 +72,8 @@ def only_object(answer: str, source: str) -> dict[str, Any]:
     return found
 
 
-def decision_schema(actions: Iterable[type[AnyAction]]) -> dict[str, Any]:
+@cache
+def decision_schema(*actions: type[AnyAction]) -> dict[str, Any]:
     """A schema that every provider's strict mode takes: closed objects, all keys required, no limits."""
     choice = {"anyOf": [closed_object(kind.model_json_schema()["properties"]) for kind in actions]}
     return closed_object({WRAPPER: choice, **Notes.model_json_schema()["properties"]})

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from looop.model import spin
 from looop.model.money import Budget
-from looop.model.moves import Outcome
+from looop.model.outcomes import Outcome
 from looop.model.settings import Settings
 from looop.model.state import FOLLOW_UP, PERSON, State
 from looop.model.text import canonical, digest, plural, usd

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from urllib.parse import urlsplit
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 _ENTRY = re.compile(r"((?:\*\.)?[a-z0-9_][a-z0-9_.-]*|\[[0-9a-f:]+\])(?::(\d{1,5}))?")
-_BASE_URL = re.compile(r"base_?url\W{1,4}(https?://[^\s\"',}]+)", re.IGNORECASE)
+_BASE_URL = re.compile(r"base_?url\W{1,4}(https?)://([^\s\"',}/?#]+)")
 
 
 def split_entry(entry: str) -> tuple[str, int | None]:
@@ -33,8 +32,8 @@ def allows(entries: Iterable[str], host: str, port: int) -> bool:
 def base_urls_in(text: str) -> list[str]:
     """An entry for each `base_url` in a runner's variables, arguments or settings: that is where its model is."""
     entries = []
-    for url in map(urlsplit, _BASE_URL.findall(text)):
-        entry = url.netloc.rpartition("@")[2].lower()
+    for scheme, place in _BASE_URL.findall(text.lower()):
+        entry = place.rpartition("@")[2]
         if found := _ENTRY.fullmatch(entry):
-            entries.append(entry if found[2] else f"{entry}:{443 if url.scheme == 'https' else 80}")
+            entries.append(entry if found[2] else f"{entry}:{443 if scheme == 'https' else 80}")
     return entries

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from looop.model.accounts import Account, Seal
+from looop.model.accounts import Account
 from looop.model.actions import AnyAction, FileAction
 from looop.model.asks import Ask
 from looop.model.decision import Decision
+from looop.model.seals import Seal
 from looop.model.text import canonical, digest
 
 
@@ -97,29 +98,3 @@ class Result:
     """What a command printed."""
     ask: Ask | None = None
     """The ask that the move opens."""
-
-
-OutcomeKind = Literal["acted", "parked", "refused", "unchanged", "paused", "backoff", "budget", "failed"]
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What a tick came to."""
-
-    kind: OutcomeKind
-    detail: str = ""
-    until: float | None = None
-    """When the same world is worth another look."""
-    action: str | None = None
-    ask: str | None = None
-    cost_usd: float = 0.0
-    snapshot: str | None = None
-
-    @property
-    def halted(self) -> bool:
-        """It failed before it could make a move, and so it waits."""
-        return self.kind == "failed" and self.until is not None
-
-    @property
-    def moved(self) -> bool:
-        return self.kind in ("acted", "parked", "refused", "failed") and not self.halted

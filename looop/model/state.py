@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
-from looop.model.accounts import Head
 from looop.model.faults import Fault
+from looop.model.seals import Head
 from looop.model.spin import Streak
 from looop.model.waiting import HOUR_S, Backoff, Wait
 

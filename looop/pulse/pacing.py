@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from looop.model.moves import Outcome
+from looop.model.outcomes import Outcome
 from looop.model.state import State
 from looop.model.waiting import Wait
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from looop.model.accounts import Seal, snapshot_id
 from looop.model.errors import LooopError
+from looop.model.seals import Seal, snapshot_id
 from looop.snapshots.chain import NO_PARENT, Chain, Entry
 from looop.store import journal
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from looop.host import files
-from looop.model.accounts import Account, Head, Seal, snapshot_id
+from looop.model.accounts import Account
 from looop.model.errors import BadInput, Refused
+from looop.model.seals import Head, Seal, snapshot_id
 from looop.model.waiting import local_day, utc_time
 from looop.snapshots import accounts, parser
 from looop.snapshots.document import DIGEST_KEY, SIGNATURE_KEY, Snapshot

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from looop.host.git import Git
-from looop.model.accounts import snapshot_id
 from looop.model.errors import Refused
+from looop.model.seals import snapshot_id
 from looop.model.world import PLAYBOOK, RULES
 from looop.store.profile import Profile
 

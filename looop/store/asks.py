@@ -16,7 +16,7 @@ def path_of(profile: Profile, ask_id: str) -> Path:
 
 
 def ids(profile: Profile) -> list[str]:
-    return [name.removesuffix(".json") for name in files.names_in(profile.asks) if name.endswith(".json")]
+    return files.stems_in(profile.asks, ".json")
 
 
 def read_all(profile: Profile) -> tuple[list[Ask], list[str]]:

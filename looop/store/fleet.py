@@ -1,11 +1,10 @@
 """The workers as they stand now: what the writer has recorded, together with what their supervisors have said since."""
 
-import os
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from looop.host import bubblewrap, files
+from looop.host import files
 from looop.model.errors import BadInput, Refused
 from looop.model.names import check_branch_name
 from looop.model.schema import did_you_mean
@@ -69,11 +68,6 @@ class Standing:
             "refused_hosts": progress.refused_hosts,
             "reports": progress.reports,
         }
-
-
-def is_confined(profile: Profile) -> bool:
-    """Whether a worker that starts now gets looop's sandbox."""
-    return not bubblewrap.why_not(profile.environ.get("PATH", os.defpath))
 
 
 def standing(folder: WorkerFolder) -> Standing | None:

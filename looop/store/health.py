@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from looop.host import files, trees
 from looop.host.trees import Identity
@@ -14,7 +14,7 @@ from looop.model.state import State
 from looop.model.text import plural, usd
 from looop.model.troubles import Trouble, troubles_in
 from looop.model.waiting import local_day, local_time, span
-from looop.store import allowances, asks, fleet, outbox
+from looop.store import allowances, outbox
 from looop.store.holder import Holder, running_pulse
 from looop.store.ledger import Ledger
 from looop.store.profile import Profile
@@ -22,13 +22,16 @@ from looop.store.settings import read_settings
 from looop.store.vitals import FROZEN_AFTER_S, Vitals
 from looop.store.writer import read_state
 
+if TYPE_CHECKING:
+    from looop.store.fleet import Standing
+
 MIN_FREE_BYTES = 1024 * 1024
 
 
 def stored_troubles(profile: Profile, state: State, settings: Settings, ledger: Ledger) -> Iterator[Trouble]:
     now = profile.clock()
     yield from troubles_in(state, settings, allowances.budget_for(profile, ledger, settings, settings.runner), now)
-    for found in fleet.stuck(profile):
+    for found in _workers(profile, only_stuck=True):
         name = found.worker.id
         yield Trouble(f"stuck:{name}", f"worker {name} is stuck: it has gone silent", f"see `looop worker log {name}`")
     if error := outbox.delivery_error(profile):
@@ -50,7 +53,7 @@ class Health:
     settings: Settings | None
     budget: Budget
     waiting_asks: list[str]
-    workers: list[fleet.Standing]
+    workers: list["Standing"]
     runs: list[str]
     """The ids of the loops' runs that are under way."""
     troubles: list[Trouble]
@@ -75,15 +78,24 @@ class Health:
         except BadInput as error:
             troubles.append(Trouble("state", str(error), "the next tick sets it aside and goes on"))
         troubles += stored_troubles(profile, state, settings or Settings(), ledger)
-        waiting = [ask_id for ask_id in asks.ids(profile) if ask_id not in state.approved]
+        waiting = [ask_id for ask_id in files.stems_in(profile.asks, ".json") if ask_id not in state.approved]
         budget = allowances.budget(profile, ledger, settings or Settings())
         timers = [(timer.due, key) for key, timer in state.timers.items()]
         timers += [(timer.due, f"loop {name}") for name, timer in state.loop_timers.items()]
         timers += [(state.follow_up.until, "another look that it asked for")] if state.follow_up else []
         vitals = vitals if Holder.live(profile) else replace(vitals, doing="")
-        runs = [name.removesuffix(".json") for name in files.names_in(profile.active_runs)]
-        workers, paused = fleet.everyone(profile), profile.paused.exists()
+        runs = files.stems_in(profile.active_runs, ".json")
+        workers, paused = _workers(profile), profile.paused.exists()
         return cls(pulse, paused, vitals, settings, budget, waiting, workers, runs, troubles, min(timers, default=None))
+
+
+def _workers(profile: Profile, *, only_stuck: bool = False) -> list["Standing"]:
+    """Their code is loaded only if there are any, which takes a twentieth off `status`."""
+    if not profile.workers.exists():
+        return []
+    from looop.store import fleet
+
+    return fleet.stuck(profile) if only_stuck else fleet.everyone(profile)
 
 
 def _of_the_pulse(profile: Profile, pulse: Identity | None, vitals: Vitals) -> Iterator[Trouble]:

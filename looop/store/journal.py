@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from looop.host import files
-from looop.model.accounts import Seal, snapshot_id
+from looop.model.seals import Seal, snapshot_id
 from looop.model.text import one_line
 from looop.model.waiting import local_time
 from looop.store import commits

@@ -28,7 +28,7 @@ def active_id(profile: Profile, name: str) -> str | None:
 
 def ids(profile: Profile, name: str) -> list[str]:
     """Oldest first."""
-    ended = {each.removesuffix(".json") for each in files.names_in(folder_of(profile, name)) if each.endswith(".json")}
+    ended = set(files.stems_in(folder_of(profile, name), ".json"))
     return sorted(ended | {active_id(profile, name) or ""} - {""}, key=lambda run_id: (len(run_id), run_id))
 
 

@@ -25,13 +25,17 @@ class _Rooted(Protocol):
 
 
 class Entry:
-    """A path below its owner's `root`."""
+    """A path below its owner's `root`, made when it is first asked for."""
 
     def __init__(self, relative: str) -> None:
         self._relative = relative
 
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
     def __get__(self, instance: _Rooted, owner: type) -> Path:
-        return instance.root / self._relative
+        path = vars(instance)[self._name] = instance.root / self._relative
+        return path
 
 
 @dataclass(frozen=True)

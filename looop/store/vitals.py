@@ -7,7 +7,7 @@ from typing import Self
 
 from looop.host import files
 from looop.model.errors import BadInput
-from looop.model.moves import Outcome
+from looop.model.outcomes import Outcome
 from looop.model.troubles import Trouble
 from looop.store import records
 from looop.store.profile import Profile

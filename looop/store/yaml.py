@@ -1,5 +1,6 @@
 """Reading the YAML that people write: plain data only, with the line of each key for error messages."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,20 +12,23 @@ from looop.model.errors import BadInput
 
 MAX_YAML_BYTES = 128 * 1024
 MAX_DEPTH = 20
+MAX_VALUES = 10_000
 
 
 def parse_yaml(text: str, source: str) -> Any:
     """Aliases, repeated keys and deep nesting are refused. A date stays a string."""
+    text = text.removesuffix("\n") + "\n"  # Or a block of text at the very end would lose its last newline.
     try:
         _check_shape(text, source)
         reader = _reader()
         reader.constructor.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+        reader.constructor.add_constructor("tag:yaml.org,2002:str", lambda _, node: _paired(node.value))
         return reader.load(text)
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         hint = "; indent with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
         raise BadInput(f"{source}:{mark.line + 1}: not valid YAML: {error.problem or error.context}{hint}") from None
-    except (YAMLError, ValueError, TypeError, KeyError, AssertionError) as error:
+    except (YAMLError, ValueError, TypeError, LookupError, AssertionError, AttributeError) as error:
         raise BadInput(f"{source}: not valid YAML: {str(error).partition(chr(10))[0]}") from None
 
 
@@ -54,9 +58,18 @@ def _reader() -> YAML:
 
 def _check_shape(text: str, source: str) -> None:
     depth = 0
-    for event in _reader().parse(text):
+    for count, event in enumerate(_reader().parse(text)):
+        if count > MAX_VALUES:
+            raise BadInput(f"{source}:{event.start_mark.line + 1}: more than {MAX_VALUES:,} keys and values")
+        if isinstance(event, events.ScalarEvent) and re.search("[\ud800-\udfff]", _paired(event.value)):
+            raise BadInput(f"{source}:{event.start_mark.line + 1}: an escape stands for half a character")
         depth += isinstance(event, events.CollectionStartEvent) - isinstance(event, events.CollectionEndEvent)
         if isinstance(event, events.AliasEvent):
             raise BadInput(f"{source}:{event.start_mark.line + 1}: aliases are not allowed; quote a leading '*'")
         if depth > MAX_DEPTH:
             raise BadInput(f"{source}:{event.start_mark.line + 1}: nested more than {MAX_DEPTH} deep")
+
+
+def _paired(text: str) -> str:
+    """JSON, which is also YAML, writes an emoji as two escapes."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")

@@ -5,17 +5,18 @@ from dataclasses import replace
 from looop.acting import edits
 from looop.acting.shell import run_shell
 from looop.deciding import grounds
-from looop.host import files
+from looop.host import bubblewrap, files
 from looop.model.actions import AskHuman, FileAction, Noop, RunShell, SendNotification, StartLoop, WorkerAction
 from looop.model.asks import Ask
 from looop.model.decision import Decision
 from looop.model.errors import BadInput, Refused, cause_of
 from looop.model.gate import Ruling, gate
-from looop.model.moves import ByApproval, ByRule, Move, Outcome, Proposal, Result
+from looop.model.moves import ByApproval, ByRule, Move, Proposal, Result
+from looop.model.outcomes import Outcome
 from looop.model.world import World, hash_of, with_writes
 from looop.snapshots.chain import Chain
 from looop.snapshots.moves import parked_decision, seal_move, verified_move
-from looop.store import asks, fleet, records, runs
+from looop.store import asks, records, runs
 from looop.store.profile import Profile
 from looop.store.writer import Writer
 from looop.tick.loop_requests import start_loop
@@ -70,7 +71,7 @@ def _ruling(session: Session, move: Move) -> Ruling:
         return Ruling("drop", "looop was paused meanwhile")
     if move.defect:
         return Ruling("refuse", move.defect)
-    confined = not move.action.needs_sandbox or fleet.is_confined(profile)
+    confined = not move.action.needs_sandbox or bubblewrap.works(profile.environ)
     ruling = gate(move, session.settings, session.state, asks.read_all(profile)[0], confined=confined)
     try:
         if ruling.kind != "refuse" and isinstance(move.action, FileAction):

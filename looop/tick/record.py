@@ -9,7 +9,8 @@ from looop.model.actions import SendNotification
 from looop.model.asks import Ask
 from looop.model.errors import BadInput
 from looop.model.guards import Wake
-from looop.model.moves import ByApproval, ByRule, ByRunner, Move, Outcome, Result
+from looop.model.moves import ByApproval, ByRule, ByRunner, Move, Result
+from looop.model.outcomes import Outcome
 from looop.model.settling import after_fault, after_move
 from looop.model.text import one_line
 from looop.model.waiting import local_time

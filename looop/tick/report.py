@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from looop.model.errors import NoRoom
-from looop.model.moves import Outcome
+from looop.model.outcomes import Outcome
 from looop.model.rules import Matches
 from looop.model.schema import did_you_mean
 from looop.model.text import one_line, printable

@@ -4,7 +4,7 @@ from looop.deciding.decider import NoDecision, decide
 from looop.deciding.reflexes import rule_hold, rule_move
 from looop.model import guards
 from looop.model.errors import Halt
-from looop.model.moves import Outcome
+from looop.model.outcomes import Outcome
 from looop.model.rules import Matches
 from looop.model.world import World
 from looop.store.allowances import budget_for

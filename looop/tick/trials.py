@@ -23,7 +23,7 @@ from looop.store.writer import Writer
 _PROBE = Question(
     "You are being checked by looop, a control loop. Answer with one JSON object and nothing else.",
     'This is a test. Answer {"action": "noop", "reason": "ready"}\n',
-    decision_schema([Noop]),
+    decision_schema(Noop),
 )
 
 
@@ -39,7 +39,7 @@ def replay(writer: Writer, settings: Settings, request: Replay, should_stop: Cal
     profile = writer.profile
     prompt = recorded_prompt(profile, Chain.to_read(profile).entry(request.snapshot))
     system, world = with_playbook(prompt, request.playbook and profile.secrets.mask(request.playbook))
-    question = Question(system, world, decision_schema(offered(settings)))
+    question = Question(system, world, decision_schema(*offered(settings)))
     decided = _try(writer, settings, "replay", request.runner or settings.runner, question, should_stop)
     if isinstance(decided, NoDecision):
         return json.dumps({"decision": None, "error": str(decided.fault), "cost_usd": decided.cost_usd})

@@ -8,7 +8,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from looop.host import files, process
+from looop.host import bubblewrap, files, process
 from looop.model import guards
 from looop.model.actions import StartWorker
 from looop.model.errors import BadInput, NoRoom, OverBudget, Refused
@@ -101,7 +101,7 @@ def job_for(profile: Profile, settings: Settings, worker: Worker, reply: str, gr
     checks = [Check(repo.verify, by_person=True)] if repo and repo.verify and not worker.of_a_loop else []
     if worker.verify_cmd and not (repo and repo.verify == worker.verify_cmd):
         checks.append(Check(worker.verify_cmd, worker.by_person))
-    runner, confined = None if inspection else settings.runner_named(worker.runner), fleet.is_confined(profile)
+    runner, confined = None if inspection else settings.runner_named(worker.runner), bubblewrap.works(profile.environ)
     return Job(
         worker.id,
         worker.run,

@@ -3,6 +3,7 @@
 import json
 import socket
 import threading
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -87,6 +88,12 @@ class Agents:
 
 @pytest.fixture
 def agents(loop):
+    with real_agents(loop) as found:
+        yield found
+
+
+@contextmanager
+def real_agents(loop):
     assert [name for _, name in socket.if_nameindex()] == ["lo"], "run these through `make test-runners`"
     loop.env["PATH"] = f"{INSTALLED / 'node/node_modules/.bin'}:{loop.env['PATH']}"
     loop.env["SHELL"] = "/bin/bash"

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import pkgutil
+import resource
 import subprocess
 import sys
 import tempfile
@@ -16,19 +17,26 @@ _COMMANDS = [f"looop.cli.{module.name}" for module in pkgutil.iter_modules(looop
 _CONTEXT.set_forkserver_preload([__name__, *_COMMANDS, "looop.pulse.pulse", "typer.rich_utils"])
 
 
-def run(args, env, stdin):
+def run(args, env, stdin, caps=None):
     with tempfile.TemporaryDirectory() as folder:
         streams = [Path(folder, name) for name in ("in", "out", "err")]
         streams[0].write_text(stdin)
-        child = _CONTEXT.Process(target=_become_looop, args=(args, env, os.getcwd(), streams))
-        child.start()
-        child.join()
+        (child := start(args, env, streams, caps=caps)).join()
         return subprocess.CompletedProcess(args, child.exitcode, streams[1].read_text(), streams[2].read_text())
 
 
-def _become_looop(args, env, cwd, streams):
+def start(args, env, streams=(os.devnull,) * 3, at=0, caps=None):
+    """It begins at the time `at`, so that several can begin at once. `caps` are resource limits."""
+    child = _CONTEXT.Process(target=_become_looop, args=(args, env, os.getcwd(), streams, at, caps or {}))
+    child.start()
+    return child
+
+
+def _become_looop(args, env, cwd, streams, at, caps):
     from looop.cli.main import main
 
+    for kind, cap in caps.items():
+        resource.setrlimit(kind, (cap, cap))
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
@@ -36,4 +44,5 @@ def _become_looop(args, env, cwd, streams):
     for number, path in enumerate(streams):
         os.dup2(os.open(path, os.O_RDWR | os.O_CREAT), number)
     sys.argv, sys.stdin = ["looop", *args], os.fdopen(0)
+    time.sleep(max(at - time.time(), 0))
     main()

@@ -1,0 +1,41 @@
+"""Prints a Markdown table. Name measures as arguments to run only those."""
+
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+import psutil
+
+from tests.bench import calls, commands, ticks
+from tests.support.machine import clean_environment
+
+MEASURES = {
+    "wake": ticks.wake,
+    "idle": ticks.idle,
+    "sealing": ticks.sealing,
+    "memory": ticks.memory,
+    "growth": commands.growth,
+    "start-up": commands.start_up,
+    "snapshots": commands.snapshots,
+    "bytes": calls.request_bytes,
+    "week": calls.week,
+}
+
+
+def main(names):
+    print(
+        f"{os.cpu_count()} cores, {psutil.virtual_memory().total / 2**30:.0f} GiB, {platform.platform()}, Python {platform.python_version()}\n"
+    )
+    print("| Measure | looop | Baseline | Ratio | Target | |\n|---|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as top:
+        clean_environment(Path(top))
+        for name in names or MEASURES:
+            (folder := Path(top, name)).mkdir()
+            for row in MEASURES[name](folder):
+                print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,26 @@
+"""A throw-away HOME, a cleared environment, and a PATH on which no agent CLI can be found."""
+
+import os
+import shutil
+import sys
+import time
+from pathlib import Path
+
+TOOLS = """bash cat chmod cp cut date dd dirname echo env false git grep head ln ls mkdir mv printf rm sed seq setsid sh
+sleep sort tail touch tr true wc yes bwrap ip mount unshare""".split()  # noqa: SIM905
+
+
+def clean_environment(folder):
+    tools, home = folder / "bin", folder / "home"
+    tools.mkdir()
+    home.mkdir()
+    for name in TOOLS:
+        if found := shutil.which(name, path="/usr/bin:/bin:/usr/sbin:/sbin"):
+            (tools / name).symlink_to(found)
+    (tools / "python3").write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
+    (tools / "python3").chmod(0o755)
+    (tools / "looop").symlink_to(Path(sys.executable).with_name("looop"))
+    kept = {name: value for name, value in os.environ.items() if name.startswith("PYTEST_")}
+    os.environ.clear()
+    os.environ.update(kept, PATH=str(tools), HOME=str(home), LANG="C.UTF-8", TZ="UTC")
+    time.tzset()
