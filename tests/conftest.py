@@ -1,6 +1,5 @@
 """Every test runs with a throw-away HOME, a cleared environment, and a PATH on which no agent CLI can be found."""
 
-import os
 import time
 from collections import Counter
 
@@ -9,9 +8,8 @@ from hypothesis import settings
 
 from looop.host import bubblewrap
 from tests.support.loop import Loop
-from tests.support.machine import clean_environment
-
-IN_CI = "CI" in os.environ
+from tests.support.machine import clean_environment, lacks
+from tests.support.services import github  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")
@@ -43,9 +41,8 @@ def zone(monkeypatch):
 
 @pytest.fixture
 def sandboxed(loop):
-    """Where there is no sandbox, as on macOS, its tests are skipped. CI must have one."""
     if why_not := bubblewrap.why_not(loop.env["PATH"]):
-        (pytest.fail if IN_CI else pytest.skip)(why_not)
+        lacks(why_not)
 
 
 def pytest_addoption(parser):

@@ -26,11 +26,11 @@ from looop.runners.resets import reset_time
 from looop.sensing.scripts import Scripts
 from looop.snapshots import parser
 from looop.snapshots.chain import Chain, Entry
-from looop.snapshots.explaining import explain
 from looop.store import journal, seed
 from looop.store.ledger import Totals
 from looop.store.rules import watch_rules
 from looop.store.settings import read_settings
+from looop.views.why import explain
 from tests.support.loop import NOON
 from tests.support.specs import PLAN, reject
 from tests.test_snapshot_format import SAMPLE

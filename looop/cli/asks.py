@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from looop.acting.previews import waiting_asks
 from looop.cli.console import AsJson, complain, profile_of, say, show, show_diff, show_json, text_from
 from looop.cli.sending import send
 from looop.model.requests import Respond
-from looop.model.waiting import span, utc_time
+from looop.model.waiting import span
+from looop.views.asks import ask_as_json, waiting_asks
 
 AskId = Annotated[str, typer.Argument(metavar="ID", help="The ask's id, or its start.")]
 Words = Annotated[list[str], typer.Argument(metavar="TEXT", help='Your words; "-" reads them from standard input.')]
@@ -21,20 +21,7 @@ def asks(ctx: typer.Context, as_json: AsJson = False) -> None:
     for message in damaged:
         complain(message)
     if as_json:
-        return show_json(
-            [
-                {"id": ask.id, "kind": ask.kind, "ts": utc_time(ask.ts), "summary": ask.summary, "reason": ask.reason}
-                | ask.action.model_dump(exclude={"reason"})
-                | {
-                    "id": ask.id,
-                    "worker": ask.worker,
-                    "run": ask.run,
-                    "preview": preview.text,
-                    "problem": preview.problem,
-                }
-                for ask, preview in waiting
-            ]
-        )
+        return show_json([ask_as_json(*each) for each in waiting])
     for ask, preview in waiting:
         title = f"loop run {ask.run}" if ask.run else f"approve {ask.action.action}?"
         if ask.question:

@@ -18,12 +18,20 @@ from looop.model.errors import LooopError, cause_of
 # Each command is a function or a Typer app, named as "module:attribute", under its heading in the help.
 COMMANDS = {
     "Start here": {
-        "init": "running:init",
+        "init": "init:init",
         "up": "running:up",
         "status": "status:status",
         "journal": "journal:journal",
         "asks": "asks:asks",
         "down": "running:down",
+    },
+    "Looking": {
+        "watch": "watch:watch",
+        "ui": "serving:ui",
+        "why": "why:why",
+        "cost": "cost:cost",
+        "doctor": "doctor:doctor",
+        "wait": "wait:wait",
     },
     "Steering": {
         "goal": "policy:goal",
@@ -36,17 +44,12 @@ COMMANDS = {
         "answer": "asks:answer",
     },
     "Running": {
+        "service": "service:service",
         "pulse": "running:pulse",
         "tick": "running:tick",
         "pause": "running:pause",
         "resume": "running:resume",
         "wake": "running:wake",
-    },
-    "Looking": {
-        "cost": "cost:cost",
-        "doctor": "doctor:doctor",
-        "why": "why:why",
-        "wait": "wait:wait",
     },
     "Governing": {
         "loop": "loop:loop",
@@ -55,12 +58,14 @@ COMMANDS = {
         "replay": "replay:replay",
         "snapshot": "snapshot:snapshot",
         "sign": "keys:sign",
+        "mcp": "serving:mcp",
     },
     "For workers": {
         "ask": "inside:ask",
         "told": "inside:told",
         "claim": "inside:claim",
         "unclaim": "inside:unclaim",
+        "sense": "sense:sense",
     },
 }
 _PLACES = {name: (heading, place) for heading, group in COMMANDS.items() for name, place in group.items()}

@@ -10,12 +10,10 @@ from looop.model.actions import AnyAction, ArchiveGoal, FileAction, WriteGoal, W
 from looop.model.errors import Refused
 from looop.model.requests import Edit
 from looop.model.schema import validate
-from looop.model.text import one_line
 from looop.model.world import PLAYBOOK
-from looop.sensing.documents import Documents
 from looop.store import policy
 from looop.store.profile import Profile
-from looop.store.writer import read_state
+from looop.views.goals import goals_as_json
 
 GoalId = Annotated[str, typer.Argument(metavar="ID")]
 Text = Annotated[str | None, typer.Argument(help='The whole new text; "-" or nothing reads standard input.')]
@@ -33,17 +31,7 @@ def _goal(ctx: typer.Context, as_json: AsJson = False) -> None:
 @goal.command("list")
 def list_goals(ctx: typer.Context, as_json: AsJson = False) -> None:
     """List the goals, and who wrote each."""
-    profile = profile_of(ctx)
-    authored = read_state(profile).authored
-    goals = [
-        {
-            "id": key.removeprefix("goals/").removesuffix(".md"),
-            "author": "loop" if authored.get(key) == document.digest else "person",
-            "title": document.problem or one_line(document.text.strip().partition("\n")[0].lstrip("# "), 80),
-        }
-        for key, document in Documents(profile).refresh().items()
-        if key != PLAYBOOK
-    ]
+    goals = goals_as_json(profile_of(ctx))
     if as_json:
         show_json(goals)
     elif goals:

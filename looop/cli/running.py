@@ -1,7 +1,6 @@
-"""Setting up, starting, stopping and steering the pulse."""
+"""Starting, stopping and steering the pulse."""
 
 import signal
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -12,9 +11,7 @@ import typer
 
 from looop.cli.console import AsJson, profile_of, safe, say, show, show_json
 from looop.cli.sending import send
-from looop.model.errors import BadInput
 from looop.model.requests import Fleet, Steer
-from looop.model.settings import AGENT_KINDS, NO_RUNNER
 from looop.model.text import usd
 from looop.store import fleet, seed
 from looop.store.holder import Role, running_pulse
@@ -27,26 +24,7 @@ if TYPE_CHECKING:
 _COLORS = {"warning": "yellow", "error": "red"}
 
 
-def init(
-    ctx: typer.Context,
-    runner: Annotated[str | None, typer.Option(help=f"One of {', '.join(AGENT_KINDS)} or none.")] = None,
-) -> None:
-    """Make a profile, and find an agent CLI to decide with."""
-    profile = profile_of(ctx)
-    choices = [*seed.installed_agents(profile), NO_RUNNER]
-    if runner is None and len(choices) > 2 and sys.stdin.isatty() and not profile.settings.exists():
-        runner = typer.prompt(f"Which runner should decide ({', '.join(choices)})", default=choices[0], err=True)
-    if runner not in (None, NO_RUNNER, *AGENT_KINDS):
-        raise BadInput(f"there is no runner {runner!r}; choose from {', '.join(AGENT_KINDS)} or none")
-    made = seed.set_up(profile, runner)
-    say(f"made {', '.join(made)} in {profile.root}" if made else f"{profile.root} is already set up")
-    if runner and runner != read_settings(profile).runner:
-        say(f'its settings were kept; to decide with {runner}, set "runner" in {profile.settings}')
-    _say_what_decides(profile)
-    say("next: `looop doctor` checks it, and `looop up` starts it")
-
-
-def _say_what_decides(profile: Profile) -> None:
+def say_what_decides(profile: Profile) -> None:
     settings = read_settings(profile)
     if not settings.decider:
         say(f'the runner is none, so only rules.yaml decides; set "runner" in {profile.settings} to use a model')
@@ -59,7 +37,7 @@ def _say_what_decides(profile: Profile) -> None:
 def _set_up_if_empty(profile: Profile) -> None:
     if seed.is_empty(profile):
         say(f"made {', '.join(seed.set_up(profile))} in {profile.root}")
-        _say_what_decides(profile)
+        say_what_decides(profile)
     profile.require()
 
 

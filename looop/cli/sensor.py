@@ -7,6 +7,7 @@ import typer
 
 from looop.cli.console import AsJson, complain, profile_of, say, show, show_json, show_table
 from looop.cli.policy import Text, edit, file_text
+from looop.cli.sensor_add import add
 from looop.model.actions import WriteSensor
 from looop.model.errors import Refused
 from looop.model.schema import did_you_mean, validate
@@ -18,7 +19,8 @@ from looop.store.settings import read_settings
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 
-sensor = typer.Typer(help="List, write or try sensors.", invoke_without_command=True)
+sensor = typer.Typer(help="List, add, write or try sensors.", invoke_without_command=True)
+sensor.add_typer(add, name="add")
 
 
 @sensor.callback()

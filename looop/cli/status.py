@@ -1,15 +1,14 @@
 """Whether the pulse is well, and if not, why."""
 
-from typing import Any
-
 import typer
 
 from looop.cli.console import AsJson, profile_of, show, show_json, show_table
-from looop.cli.cost import today_in_words
 from looop.model.text import clip, plural
-from looop.model.waiting import span, utc_time
+from looop.model.waiting import span
 from looop.store import journal
 from looop.store.health import Health
+from looop.views.cost import today_in_words
+from looop.views.status import status_as_json
 
 SHOWN_WORKERS = 10
 
@@ -20,7 +19,7 @@ def status(ctx: typer.Context, as_json: AsJson = False) -> None:
     profile.check_format()
     health = Health.of(profile)
     if as_json:
-        show_json(_as_json(health))
+        show_json(status_as_json(health))
     else:
         show_table(_rows(health, profile.clock(), journal.tail(profile, 1)))
         for trouble in health.troubles:
@@ -46,22 +45,3 @@ def _rows(health: Health, now: float, last_moves: list[str]) -> list[tuple[str, 
     if health.waiting_asks:
         rows.append(("waiting", f"{plural(len(health.waiting_asks), 'ask')} for you; see `looop asks`"))
     return rows
-
-
-def _as_json(health: Health) -> dict[str, Any]:
-    vitals = health.vitals
-    return {
-        "healthy": health.healthy,
-        "pulse": {"running": bool(health.pulse), "pid": health.pulse.pid if health.pulse else None},
-        "paused": health.paused,
-        "runner": health.settings.runner if health.settings else None,
-        "today_usd": health.budget.spent_usd,
-        "max_daily_usd": health.budget.cap_usd,
-        "last_tick": vitals.last_tick and utc_time(vitals.last_tick),
-        "last_good_tick": vitals.last_good_tick and utc_time(vitals.last_good_tick),
-        "outcome": vitals.outcome.kind if vitals.outcome else None,
-        "asks": health.waiting_asks,
-        "workers": [each.as_json() for each in health.workers],
-        "runs": health.runs,
-        "troubles": [{"key": each.key, "message": each.message, "fix": each.fix} for each in health.troubles],
-    }

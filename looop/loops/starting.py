@@ -88,7 +88,7 @@ def fire_trigger(writer: Writer, settings: Settings, loop: Loop, readings: Mappi
         if (timer := schedule.rearmed(timer, now) if run else timer) != timers.get(loop.name):
             writer.state = replace(writer.state, loop_timers=timers | {loop.name: timer})
         return _begin_triggered(writer, run) if run and not _marker(profile, loop, _inputs(run)).exists() else None
-    for item in items_for(loop.spec.trigger, readings):
+    for item in items_for(profile, loop.spec.trigger, readings):
         if not (seen := _marker(profile, loop, [item.sensor, item.kind, item.id])).exists():
             run = _triggered(profile, settings, loop, item.name, readings, item)
             return _begin_triggered(writer, run, commits.put(seen, run.id))

@@ -3,13 +3,19 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
+from looop.host import files
 from looop.model.errors import BadInput
 from looop.model.loopspec import Trigger
 from looop.model.schedules import Schedule, check_cron
-from looop.model.text import canonical, one_line
+from looop.model.text import canonical, one_line, parse_json
 from looop.model.world import Reading
+from looop.store.profile import Profile
+
+MAX_ITEMS_BYTES = 64 * 1024 * 1024
 
 _LISTS = {"issue_created": "issues", "pr_opened": "prs"}
 
@@ -28,7 +34,7 @@ class Item:
 
     @property
     def text(self) -> str:
-        rest = ((key, value) for key, value in self.fields.items() if key not in ("id", "labels"))
+        rest = ((key, value) for key, value in self.fields.items() if key not in ("id", "kind", "labels"))
         return "\n".join(f"{key}: {value if isinstance(value, str) else canonical(value)}" for key, value in rest)
 
 
@@ -57,24 +63,35 @@ def labels_of(trigger: Trigger) -> set[str]:
     return labels
 
 
-def items_for(trigger: Trigger, readings: Mapping[str, Reading]) -> Iterator[Item]:
+def items_for(profile: Profile, trigger: Trigger, readings: Mapping[str, Reading]) -> Iterator[Item]:
     """An item's text may be beside its id in the signal, or in a list of the same name in `detail`."""
     if key := _LISTS.get(trigger.type):
         wanted = labels_of(trigger)
         for sensor, reading in readings.items():
-            details = dict(_listed(reading.value, "detail", key))
-            for item_id, fields in _listed(reading.value, "signal", key):
-                given = fields.get("labels")
-                labels = [str(each.get("name") if isinstance(each, dict) else each) for each in _list(given)]
+            parts = reading.value if isinstance(reading.value, dict) else {}
+            details = dict(_listed(parts.get("detail"), key))
+            everything = _items_file(profile.items_of(sensor), reading) if parts.get("items") is True else None
+            for item_id, fields in _listed(everything or parts.get("signal"), key):
+                labels = [
+                    str(each.get("name") if isinstance(each, dict) else each) for each in _list(fields.get("labels"))
+                ]
                 if wanted <= {label.casefold() for label in labels}:
                     yield Item(sensor, key.removesuffix("s"), item_id, labels, details.get(item_id, {}) | fields)
 
 
-def _listed(reading: Any, part: str, key: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    if isinstance(reading, dict) and isinstance(reading.get(part), dict):
-        for item in _list(reading[part].get(key)):
-            if isinstance(item, dict) and isinstance(item.get("id"), str | int):
-                yield str(item["id"]), item
+@lru_cache(maxsize=4)
+def _items_file(path: Path, _reading: Reading) -> Any:
+    """It is read once for each reading."""
+    try:
+        return parse_json(files.read_text(path, MAX_ITEMS_BYTES) or "{}")
+    except ValueError as error:
+        raise BadInput(f"{path}: not valid JSON: {error}") from None
+
+
+def _listed(lists: Any, key: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    for item in _list(lists.get(key)) if isinstance(lists, dict) else []:
+        if isinstance(item, dict) and isinstance(item.get("id"), str | int):
+            yield str(item["id"]), item
 
 
 def _list(value: Any) -> list[Any]:

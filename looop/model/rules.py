@@ -24,7 +24,7 @@ _CODE_FIELDS = {"cmd", "script", "verify"}
 _PROMPT_FIELDS = {"body", "prompt"}
 
 
-def _compiles(expression: str) -> str:
+def check_expression(expression: str) -> str:
     try:
         jmespath.compile(expression)
     except (JMESPathError, RecursionError) as error:
@@ -35,7 +35,7 @@ def _compiles(expression: str) -> str:
     return expression
 
 
-Expression = Annotated[Line, AfterValidator(_compiles)]
+Expression = Annotated[Line, AfterValidator(check_expression)]
 
 
 class Rule(Strict):
@@ -51,7 +51,7 @@ class Rule(Strict):
             if key in _CODE_FIELDS and (found := _VALUE_IN_CODE.search(str(value))):
                 raise ValueError(f"do: {key}: {found[0]} is never put into code; pass the value through 'env'")
         try:
-            self._action(lambda expression, _key: _compiles(expression) and "x")
+            self._action(lambda expression, _key: check_expression(expression) and "x")
         except BadInput as error:
             raise ValueError(error) from None
         return self

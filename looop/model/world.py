@@ -14,6 +14,7 @@ from looop.model.text import canonical, digest
 PLAYBOOK = "PLAYBOOK.md"
 RULES = "rules.yaml"
 SETTINGS = "looop.json"
+MAX_READING_BYTES = 8 * 1024
 
 _FAILED = "sensor_failed"
 

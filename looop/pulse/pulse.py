@@ -19,6 +19,7 @@ from looop.tick.session import Session
 from looop.tick.tick import tick
 
 LONGEST_RETRY_S = 30
+PATIENCE_S = 5
 
 
 class Pulse:
@@ -30,7 +31,7 @@ class Pulse:
         self._watcher = Watcher(session.profile, session.ring)
         self._echoes = Echoes()
         self._stirred: set[str] = set()
-        self._edited = False
+        self._edited, self._began = False, 0.0
         self._moves = self._errors = 0
 
     def run(self) -> None:
@@ -46,7 +47,7 @@ class Pulse:
     def _tick(self) -> Wait:
         session, clock = self._session, self._session.profile.clock
         try:
-            began = clock()
+            began, self._began = clock(), time.monotonic()
             outcome = tick(session)
             if self._watcher.follow(scripts := session.sensors.scripts):
                 session.sensors.again(name for name, script in scripts.items() if script.watch)
@@ -121,4 +122,6 @@ class Pulse:
     def _is_hurried(self) -> bool:
         """A policy edit, an approval and a watched path wait for no slow sensor; its reading comes later, as news."""
         self._stirred |= self._watcher.take_stirred()
+        if time.monotonic() - self._began > PATIENCE_S and self._session.sensors.round_is_read:
+            return True  # Nor does anything wait long for one that keeps its own time, as a test suite does.
         return bool(self._edited or self._stirred or self._session.state.approved or self._watcher.settles_in_s() == 0)

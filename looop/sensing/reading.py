@@ -6,11 +6,10 @@ from pathlib import Path
 from looop.host import files, process
 from looop.model.errors import BadInput
 from looop.model.text import parse_json
-from looop.model.world import Reading
+from looop.model.world import MAX_READING_BYTES, Reading
 from looop.sensing.scripts import Script
 from looop.store.profile import Profile
 
-MAX_READING_BYTES = 8 * 1024
 MAX_STDERR_BYTES = 1024 * 1024
 MAX_STORED_BYTES = 256 * 1024
 DETAIL_CHARS = 1_000

@@ -72,6 +72,11 @@ class Sensors:
             sensor.outdated |= distrust_running
             self._date_stored(sensor)
 
+    @property
+    def round_is_read(self) -> bool:
+        """Whether only sensors with an interval of their own are still running."""
+        return not any(s.run and not s.run.done() and not s.script.interval_s for s in self._sensors.values())
+
     def has_news(self) -> bool:
         return any(s.run.done() if s.run else s.started is None for s in self._sensors.values())
 
@@ -90,8 +95,8 @@ class Sensors:
         scripts = self._scripts.refresh()
         if self._stores and (not self._tidy or self._sensors.keys() - scripts.keys()):
             self._tidy = True
-            for stored in self._profile.readings.glob("*.json"):
-                if stored.stem not in scripts:
+            for stored in (*self._profile.readings.glob("*"), *self._profile.sensor_memory.glob("*")):
+                if stored.stem not in scripts and not stored.name.startswith("."):
                     stored.unlink(missing_ok=True)
         self._sensors = {name: self._sensors.get(name) or self._restore(script) for name, script in scripts.items()}
         for name, sensor in self._sensors.items():

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 
 from looop.host import files, trees
 from looop.model.errors import LooopError
+from looop.store import original
 from looop.store.holder import Holder, Role
 from looop.store.profile import Profile
 
@@ -50,6 +51,8 @@ class Lock:
 @contextmanager
 def held(profile: Profile, role: Role) -> Iterator[Lock]:
     """Raises Held if another process is the writer. Only one that merely applies a request is waited for."""
+    if not profile.format.exists():
+        original.refuse(profile)
     files.make_folder(profile.kernel_lock.parent)
     other = Holder.live(profile)
     if other and other.role != "request":

@@ -88,6 +88,7 @@ class Profile:
     paused = Entry(".state/paused")
     pulse_log = Entry(".state/pulse.log")
     scratch = Entry(".state/scratch")
+    sensor_memory = Entry(".state/sensors")
     state = Entry(".state/state.json")
     vitals = Entry(".state/vitals.json")
 
@@ -114,6 +115,10 @@ class Profile:
     def keys(self) -> Path:
         """Outside the profile, and shared by all of this user's."""
         return Path(self.environ.get("XDG_CONFIG_HOME") or self.home / ".config", "looop")
+
+    def items_of(self, sensor: str) -> Path:
+        """Where a sensor may list all its issues and pull requests, which its reading may have no room for."""
+        return self.readings / f"{sensor}.items"
 
     def expand(self, path: str) -> Path:
         """A path from the settings."""

@@ -7,6 +7,7 @@ from importlib import resources
 
 from looop.host import files
 from looop.model.settings import AGENT_KINDS, NO_RUNNER, Settings
+from looop.store import original
 from looop.store.profile import FORMAT, Profile
 
 STARTER_FILES = ("PLAYBOOK.md", "goals/setup.md", "sensors/today.sh")
@@ -25,14 +26,15 @@ def installed_agents(profile: Profile) -> list[str]:
     return [kind for kind in AGENT_KINDS if shutil.which(kind, path=profile.environ.get("PATH", ""))]
 
 
-def set_up(profile: Profile, runner: str | None = None) -> list[str]:
-    """Makes whatever the profile lacks to run, and returns the names of the files that it made."""
+def set_up(profile: Profile, runner: str | None = None, *, bare: bool = False) -> list[str]:
+    """Makes whatever the profile lacks to run, and returns the names of those files. `bare` adds no goal."""
     profile.check_format()
+    original.refuse(profile)
     files.make_folder(profile.root)
     made = []
     if is_empty(profile):
         profile.root.chmod(0o700)
-        for name in STARTER_FILES:
+        for name in STARTER_FILES[: 1 if bare else None]:
             files.write(profile.root / name, text_of(name), mode=0o700 if name.endswith(".sh") else 0o600)
             made.append(name)
     if not os.path.lexists(profile.settings):

@@ -6,6 +6,7 @@ from looop.model.schema import validate
 from looop.model.settings import Settings
 from looop.model.text import parse_json
 from looop.model.world import SETTINGS
+from looop.store import original
 from looop.store.profile import Profile
 
 MAX_SETTINGS_BYTES = 256 * 1024
@@ -13,6 +14,8 @@ MAX_SETTINGS_BYTES = 256 * 1024
 
 def watch_settings(profile: Profile) -> Watched[Settings]:
     """No file means the defaults, unless it was named on purpose or has gone since: that could lift a cap."""
+    if not profile.format.exists():
+        original.refuse(profile)
     path = profile.settings
     required = path != profile.root / SETTINGS
 

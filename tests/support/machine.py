@@ -6,8 +6,17 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
+
 TOOLS = """bash cat chmod cp cut date dd dirname echo env false git grep head ln ls mkdir mv printf rm sed seq setsid sh
-sleep sort tail touch tr true wc yes bwrap ip mount unshare""".split()  # noqa: SIM905
+sleep sort tail touch tr true wc yes bwrap ip make mount unshare""".split()  # noqa: SIM905
+
+IN_CI = "CI" in os.environ
+
+
+def lacks(what):
+    """A test that needs what this machine lacks is skipped. CI must have everything."""
+    (pytest.fail if IN_CI else pytest.skip)(what)
 
 
 def clean_environment(folder):

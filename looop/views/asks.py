@@ -1,11 +1,13 @@
 """What a person is shown before they reply to an ask: the question, the exact command, or the diff."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from looop.acting import edits
 from looop.model.actions import FileAction, RunShell
 from looop.model.asks import Ask
 from looop.model.errors import Refused
+from looop.model.waiting import utc_time
 from looop.snapshots.chain import Chain
 from looop.snapshots.moves import parked_decision
 from looop.store import asks
@@ -26,6 +28,12 @@ def waiting_asks(profile: Profile) -> tuple[list[tuple[Ask, Preview]], list[str]
     found, damaged = asks.read_all(profile)
     approved = read_state(profile).approved
     return [(ask, _preview(profile, ask)) for ask in found if ask.id not in approved], damaged
+
+
+def ask_as_json(ask: Ask, preview: Preview) -> dict[str, Any]:
+    own = {"id": ask.id, "kind": ask.kind, "ts": utc_time(ask.ts), "summary": ask.summary, "reason": ask.reason}
+    shown = {"worker": ask.worker, "run": ask.run, "preview": preview.text, "problem": preview.problem}
+    return ask.action.model_dump() | own | shown
 
 
 def _preview(profile: Profile, ask: Ask) -> Preview:

@@ -1,0 +1,67 @@
+"""Making a profile."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from looop.cli.console import profile_of, say
+from looop.cli.running import say_what_decides
+from looop.model.errors import BadInput
+from looop.model.settings import AGENT_KINDS, NO_RUNNER
+from looop.setup import converting
+from looop.setup.recipes import Recipe, RecipeName
+from looop.store import original, seed
+from looop.store.profile import Profile
+from looop.store.settings import read_settings
+
+
+def init(
+    ctx: typer.Context,
+    runner: Annotated[str | None, typer.Option(help=f"One of {', '.join(AGENT_KINDS)} or none.")] = None,
+    recipe: Annotated[RecipeName | None, typer.Option(help="Add the goal, sensors and rules for a common job.")] = None,
+    repo: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="The recipe's repo; by default, this folder.")
+    ] = None,
+    verify: Annotated[str | None, typer.Option(metavar="CMD", help="Its test command, if not the usual one.")] = None,
+    github: Annotated[str | None, typer.Option(metavar="OWNER/REPO", help="If that is not its origin.")] = None,
+) -> None:
+    """Make a profile, and find an agent CLI to decide with."""
+    profile = profile_of(ctx)
+    if not recipe and (repo or verify or github):
+        raise BadInput("--repo, --verify and --github go with --recipe")
+    wanted = Recipe.of(profile, recipe, repo or Path(), verify, github) if recipe else None
+    if runner not in (None, NO_RUNNER, *AGENT_KINDS):
+        raise BadInput(f"there is no runner {runner!r}; choose from {', '.join(AGENT_KINDS)} or none")
+    _convert_an_original(profile)
+    made = seed.set_up(profile, runner or _asked_for(profile), bare=wanted is not None)
+    made += wanted.apply(profile) if wanted else []
+    say(f"made {', '.join(made)} in {profile.root}" if made else f"{profile.root} is set up")
+    if wanted and wanted.name == "keep-tests-green":
+        say(
+            f"`{wanted.verify}` runs on a clean checkout of each new commit; sandbox.hosts must grant what it downloads"
+        )
+    if runner and runner != read_settings(profile).runner:
+        say(f'its settings were kept; to decide with {runner}, set "runner" in {profile.settings}')
+    say_what_decides(profile)
+    say("next: `looop doctor` checks it, and `looop up` starts it")
+
+
+def _convert_an_original(profile: Profile) -> None:
+    profile.check_format()
+    if (found := original.settings_of(profile)) or not profile.format.exists():
+        converting.refuse_while_it_runs(profile)
+    for remark in converting.convert(profile, *found) if found else []:
+        say(remark)
+
+
+def _asked_for(profile: Profile) -> str | None:
+    choices = [*seed.installed_agents(profile), NO_RUNNER]
+    if len(choices) <= 2 or not sys.stdin.isatty() or profile.settings.exists():
+        return None
+    while (
+        runner := typer.prompt(f"Which runner should decide ({', '.join(choices)})", choices[0], err=True)
+    ) not in choices:
+        say(f"there is no runner {runner!r} here")
+    return str(runner)

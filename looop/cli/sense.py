@@ -1,0 +1,87 @@
+"""What the script of a ready sensor runs. `looop sensor add` writes such scripts, so people need not."""
+
+import json
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from looop.cli.console import profile_of
+from looop.host import files
+from looop.model.errors import BadInput, LooopError
+from looop.model.names import check_name
+from looop.ready import local
+from looop.ready.fitting import Json, as_text, version_of
+
+MAX_MEMORY_BYTES = 128 * 1024 * 1024
+
+Many = Annotated[list[str] | None, typer.Option()]
+
+sense = typer.Typer(hidden=True)
+
+
+@sense.command()
+def folder(name: str, path: Path, glob: str = "*") -> None:
+    _print(local.folder(path, glob))
+
+
+@sense.command()
+def git(ctx: typer.Context, name: str, path: Path, ref: str = "HEAD") -> None:
+    _print(local.git(path, ref, profile_of(ctx).environ))
+
+
+@sense.command()
+def command(ctx: typer.Context, name: str, cwd: Path, cmd: str, at_head: bool = False) -> None:
+    environ = profile_of(ctx).environ
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # So that a checkout is removed at the deadline too.
+    if at_head:
+        return _with_memory(ctx, name, lambda memory: local.command_at_head(cmd, cwd, environ, memory))
+    return _print(local.command(cmd, cwd, environ))
+
+
+@sense.command()
+def http(
+    ctx: typer.Context, name: str, url: str, pick: str = "@", next_page: str | None = None, header: Many = None
+) -> None:
+    from looop.ready.http import read
+
+    _with_memory(ctx, name, lambda memory: read(url, pick, next_page, header or [], profile_of(ctx).environ, memory))
+
+
+@sense.command()
+def github(
+    ctx: typer.Context, name: str, repo: str, only: Many = None, label: Many = None, unlabelled: bool = False
+) -> None:
+    from looop.ready.github import Query, read
+    from looop.store.writer import read_state
+
+    def is_dealt_with(digest: str) -> bool:
+        state = read_state(profile)
+        return digest in (*state.seen.values(), *state.tried.values())
+
+    profile, query = profile_of(ctx), Query(repo, only or ("issues", "prs", "ci"), label or [], unlabelled)
+    try:
+        _with_memory(ctx, name, lambda memory: read(profile, name, query, memory, is_dealt_with))
+    except (KeyError, TypeError) as error:
+        raise LooopError(f"GitHub's answer is not of the expected shape ({error!r})") from None
+
+
+def _with_memory(ctx: typer.Context, name: str, take: Callable[[Json], Json]) -> None:
+    """What a sensor remembers holds only for the same arguments, and can be lost without harm."""
+    profile, arguments = profile_of(ctx), version_of(str(sorted(ctx.params.items())))
+    path, memory = profile.sensor_memory / f"{check_name(name)}.json", {"for": arguments}
+    with suppress(BadInput, ValueError, KeyError):
+        if (stored := json.loads(files.read_text(path, MAX_MEMORY_BYTES) or ""))["for"] == arguments:
+            memory = stored
+    try:
+        _print(take(memory))
+    finally:
+        files.write(path, as_text(profile.secrets.mask_json(memory)), sync=False)
+
+
+def _print(reading: Json) -> None:
+    typer.echo(as_text(reading).encode())

@@ -1,0 +1,40 @@
+"""Keeping the pulse running across logouts and reboots."""
+
+from typing import Annotated
+
+import typer
+
+from looop.cli.console import profile_of, say
+from looop.pulse import daemon
+from looop.setup.service import NATIVE, Manager, Service
+from looop.store.settings import read_settings
+
+service = typer.Typer(help="Run the pulse under systemd or launchd.", no_args_is_help=True)
+
+
+@service.command()
+def install(ctx: typer.Context) -> None:
+    """Start it now and at each login, with this shell's PATH. A running pulse is taken over."""
+    profile = profile_of(ctx).require()
+    found, settings = Service(profile), read_settings(profile)
+    found.write()
+    daemon.stop(profile)
+    found.start()
+    say(f"installed and started {found.path}")
+    if lacking := found.lacking(settings):
+        say(f"it does not have {', '.join(lacking)}; put NAME=value lines into {found.secrets_file}, and install again")
+    if found.manager == "systemd":
+        say("`loginctl enable-linger` keeps it running while you are logged out")
+
+
+@service.command()
+def uninstall(ctx: typer.Context) -> None:
+    """Stop the service and remove it. Workers run on."""
+    (found := Service(profile_of(ctx))).remove()
+    say(f"removed {found.path}")
+
+
+@service.command("print")
+def print_service(ctx: typer.Context, manager: Annotated[Manager, typer.Option("--for")] = NATIVE) -> None:
+    """Print the unit, and install nothing."""
+    typer.echo(Service(profile_of(ctx), manager).text(), nl=False)
