@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 
-.PHONY: run test lint test-runners bench soak
+.PHONY: run test lint test-runners test-cluster bench soak
 
 run: .venv/installed
 	@rm -rf .demo && cp -R seed/example .demo && chmod 700 .demo
@@ -19,6 +19,9 @@ lint: .venv/installed-dev
 
 test-runners: .venv/installed-dev .runners/installed
 	tests/real_runners/isolate.sh "$(BIN)/pytest" -n 2 -m runners tests/real_runners
+
+test-cluster: .venv/installed-dev .temporal/bin/temporal
+	"$(BIN)/pytest" -n 2 -m cluster tests/cluster
 
 bench: .venv/installed-dev .runners/installed
 	tests/real_runners/isolate.sh "$(BIN)/python" -m tests.bench $(ONLY)
@@ -42,3 +45,9 @@ soak: .venv/installed-dev
 	npm install --silent --no-package-lock --prefix .runners/node node@24
 	PATH="$(CURDIR)/.runners/node/node_modules/.bin:$$PATH" npm install --silent --no-package-lock --prefix .runners/clis $$(cat $<)
 	@touch $@
+
+# Temporal's own CLI has the dev server. One on PATH is used; else conda-forge's is installed.
+.temporal/bin/temporal:
+	@if command -v temporal >/dev/null; then mkdir -p $(@D) && ln -sf "$$(command -v temporal)" $@; \
+	elif command -v micromamba >/dev/null; then micromamba create --quiet --yes --prefix "$(CURDIR)/.temporal" --channel conda-forge temporalio-cli; \
+	else echo "This needs Temporal's CLI, temporal, on PATH; or micromamba, to install it." >&2; exit 1; fi

@@ -4,12 +4,12 @@ from typing import Annotated
 
 import typer
 
-from looop.cli.console import AsJson, profile_of, say, show_json, show_table
+from looop.cli.console import AsJson, profile_of, say, show, show_json, show_table
 from looop.snapshots.keys import Keyring
 from looop.snapshots.signed_policy import SignedPolicy
 from looop.store.settings import read_settings
 
-key = typer.Typer(help="List, rotate, revoke or trust signing keys.", no_args_is_help=True)
+key = typer.Typer(help="List, export, rotate, revoke or trust signing keys.", no_args_is_help=True)
 
 
 def sign(ctx: typer.Context) -> None:
@@ -30,6 +30,12 @@ def list_keys(ctx: typer.Context, as_json: AsJson = False) -> None:
         return show_json([{"id": name, "status": status, "signs": signs} for name, status, signs in found])
     show_table((name, status, "signs" if signs else "") for name, status, signs in found)
     return None if found else say("there are no keys yet; the first move makes one")
+
+
+@key.command()
+def export(ctx: typer.Context) -> None:
+    """Print the public half of the signing key, for another machine to trust."""
+    show(Keyring(profile_of(ctx).require()).export())
 
 
 @key.command()

@@ -45,6 +45,7 @@ COMMANDS = {
     },
     "Running": {
         "service": "service:service",
+        "node": "serving:node",
         "pulse": "running:pulse",
         "tick": "running:tick",
         "pause": "running:pause",

@@ -15,7 +15,6 @@ from looop.model.errors import BadInput, Refused
 from looop.model.requests import Edit
 from looop.model.rules import check_expression
 from looop.model.schema import validate
-from looop.ready.local import head_of
 from looop.ready.scripts import commits_of, script
 from looop.store import policy
 
@@ -47,7 +46,7 @@ def git(
     interval: Interval = None,
 ) -> None:
     """A repo's branch and latest commit."""
-    head_of(Git(path, profile_of(ctx).environ), ref)
+    Git(path, profile_of(ctx).environ).commit(ref)
     _write(ctx, name, script("git", name, [str(path), f"--ref={ref}"], interval, watch=commits_of(path)))
 
 

@@ -31,6 +31,14 @@ def mcp(ctx: typer.Context) -> None:
     server_for(profile_of(ctx).require()).run()
 
 
+def node(ctx: typer.Context) -> None:
+    """Run workers for a pulse on another machine, through Temporal."""
+    require_extra("temporal", "temporalio")
+    from looop.cluster.node import run_node
+
+    run_node(profile_of(ctx).require(), say)
+
+
 def require_extra(extra: str, *modules: str) -> None:
     if not all(map(importlib.util.find_spec, modules)):
         raise LooopError(f"this needs looop's {extra} extra; in its clone, run: pip install '.[{extra}]'")

@@ -7,7 +7,6 @@ from datetime import datetime
 from functools import cache
 
 from looop.deciding.instructions import instructions, offered
-from looop.host import bubblewrap
 from looop.model.asks import Ask
 from looop.model.decision import decision_schema
 from looop.model.guards import Wake
@@ -20,6 +19,7 @@ from looop.model.world import PLAYBOOK, Document, Reading, World, signal_key
 from looop.runners.base import Question
 from looop.store import asks, fleet, journal
 from looop.store.profile import Profile
+from looop.store.settings import would_be_confined
 
 # In characters. The PLAYBOOK and each goal are clipped as they are read.
 GOALS_SHARE = 48_000
@@ -77,7 +77,7 @@ def build_prompt(profile: Profile, settings: Settings, state: State, world: Worl
     shown = {key: world.documents[key] for key in (PLAYBOOK, *goals) if key in world.documents}
     return Prompt(
         Question(
-            mask(instructions(settings, kinds, confined=bubblewrap.works(profile.environ))),
+            mask(instructions(settings, kinds, confined=would_be_confined(profile, settings))),
             mask(text),
             decision_schema(*kinds),
         ),

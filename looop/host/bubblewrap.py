@@ -61,5 +61,4 @@ def why_not(search_path: str) -> str:
 
 
 def works(environ: Mapping[str, str]) -> bool:
-    """Whether a worker that starts now gets looop's sandbox."""
     return not why_not(environ.get("PATH", os.defpath))

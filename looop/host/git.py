@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from looop.host import process
-from looop.model.errors import LooopError
+from looop.model.errors import LooopError, Refused
 from looop.model.text import one_line
 
 TIMEOUT_S = 600
@@ -17,12 +17,16 @@ IDENTITY = {
     for who in ("AUTHOR", "COMMITTER")
     for what, value in (("NAME", "looop"), ("EMAIL", "looop@localhost"))
 }
-_PLAIN = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+_PLAIN = {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+_NO_CONFIG = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull}
+_PLACES = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_NAMESPACE"}
 _CONFIG = (
     f"core.hooksPath={os.devnull}",
     "core.fsmonitor=false",
     "core.autocrlf=false",
     "commit.gpgSign=false",
+    "push.gpgSign=false",
+    "push.followTags=false",
     "gc.auto=0",
     "maintenance.auto=false",
     "transfer.fsckObjects=true",
@@ -30,6 +34,10 @@ _CONFIG = (
 
 
 class GitError(LooopError):
+    pass
+
+
+class NoSuchCommit(Refused):
     pass
 
 
@@ -41,6 +49,9 @@ class Git:
     environ: Mapping[str, str]
     git_dir: Path | None = None
     config: Sequence[str] = ()
+    index: Path | None = None
+    as_user: bool = False
+    """With the user's environment and config, which hold their login to a remote. Hooks stay off."""
 
     def __call__(self, *args: str | Path, stdin: str | bytes = "") -> str:
         """What the command prints, less the final newline. Raises GitError if it fails."""
@@ -53,12 +64,19 @@ class Git:
             raise GitError(f"git {args[0]} failed in {self.folder}: {said}")
         return ended.stdout
 
+    def commit(self, ref: str) -> str:
+        if not (found := self.run("rev-parse", "-q", "--verify", "--end-of-options", f"{ref}^{{commit}}")).ok:
+            raise NoSuchCommit(f"{self.folder} is not the top of a git repository with a commit {ref}")
+        return found.stdout.decode().strip()
+
     def succeeds(self, *args: str | Path) -> bool:
         return self.run(*args).ok
 
     def run(self, *args: str | Path, stdin: str | bytes = "") -> process.Exit:
-        env = {name: self.environ[name] for name in ("PATH", "LOOOP_TREE") if name in self.environ}
+        passed_on = {*self.environ} - _PLACES if self.as_user else {"PATH", "LOOOP_TREE"} & {*self.environ}
+        env = {name: self.environ[name] for name in passed_on} | ({} if self.as_user else _NO_CONFIG)
         env |= {**_PLAIN, **IDENTITY, "GIT_CEILING_DIRECTORIES": str(self.folder.parent)}
+        env |= {"GIT_INDEX_FILE": str(self.index)} if self.index else {}
         if self.git_dir:
             env |= {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.folder)}
         argv = ["git", *(word for setting in (*_CONFIG, *self.config) for word in ("-c", setting)), *map(str, args)]

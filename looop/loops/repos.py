@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 from pathlib import Path
 
-from looop.host.git import Git, GitError
+from looop.host.git import Git
 from looop.model.errors import Refused
 from looop.model.loop_runs import Diff, Run
 from looop.model.schema import did_you_mean
@@ -25,10 +25,7 @@ class Tree:
 
     def __init__(self, profile: Profile, repo: str, ref: str = "HEAD") -> None:
         self.repo, self._git = repo, Git(Path(repo), profile.user_env)
-        try:
-            self.commit = self._git("rev-parse", "-q", "--verify", "--end-of-options", f"{ref}^{{commit}}")
-        except GitError:
-            raise Refused(f"{repo} is not the top of a git repository with a commit {ref}") from None
+        self.commit = self._git.commit(ref)
 
     @classmethod
     def of(cls, profile: Profile, settings: Settings, name: str, ref: str = "HEAD") -> "Tree":

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from looop.host import bubblewrap
 from looop.loops import asking, progress, reviews, rulings
 from looop.loops.context import makers_prompt
 from looop.loops.evidence import Proofs
@@ -21,6 +20,7 @@ from looop.model.workers import Inspection, Worker
 from looop.runners.calls import Call, call
 from looop.store import allowances, commits, fleet, journal, loop_runs, runs
 from looop.store.fleet import Standing
+from looop.store.settings import would_be_confined
 from looop.store.worker_folder import WorkerFolder
 from looop.store.writer import Writer
 from looop.workers.starting import next_turn
@@ -175,7 +175,7 @@ class Stepper:
         granted = what in run.allowed or (
             what == MAKING and self.settings.permission("start_loop", confined=False) == "allow"
         )
-        if granted or bubblewrap.works(self.writer.profile.environ):
+        if granted or would_be_confined(self.writer.profile, self.settings):
             return None
         ask, changes = asking.for_leave(self.writer.profile, run, what)
         return replace(

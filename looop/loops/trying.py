@@ -15,7 +15,7 @@ from looop.store.profile import Profile
 from looop.store.worker_folder import WorkerFolder
 from looop.workers.checkout import Checkout
 from looop.workers.checks import check_commit
-from looop.workers.starting import job_for
+from looop.workers.jobs import job_for
 from looop.workers.turn import Turn
 
 

@@ -39,7 +39,7 @@ class Runner(Strict):
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
         usable = _KEYS_OF_EVERY_RUNNER | _KEYS_OF_KIND.get(self.kind, {"program", "args"})
-        if unused := self.model_fields_set - usable:
+        if unused := {key for key in self.model_fields_set if getattr(self, key)} - usable:
             raise ValueError(f"a {self.kind} runner takes no {min(unused)!r}")
         if self.kind == "command" and not (self.tick or self.worker):
             raise ValueError("a command runner needs 'tick', the shell command that decides")
@@ -113,6 +113,22 @@ class Notify(Strict):
         return {"urls": value} if isinstance(value, list) else value
 
 
+class Tls(Strict):
+    ca: FullPath | None = None
+    cert: FullPath | None = None
+    key: FullPath | None = None
+
+
+class Cluster(Strict):
+    address: Annotated[str, Field(pattern=r"^(\[[0-9a-fA-F:]+\]|[\w.-]+):\d{1,5}$")]
+    remote: Line
+    namespace: Line = "default"
+    task_queue: Line = "looop"
+    tls: bool | Tls = False
+    api_key_env: VariableName | None = None
+    lost_after: Seconds = 2 * MINUTE_S
+
+
 class Settings(Strict):
     runner: str = NO_RUNNER
     worker_runner: str | None = None
@@ -135,6 +151,7 @@ class Settings(Strict):
     sandbox: Sandbox = Field(default_factory=Sandbox)
     notify: Notify = Field(default_factory=Notify)
     require_signed_policy: bool = False
+    cluster: Cluster | None = None
 
     @model_validator(mode="after")
     def _names_known_runners(self) -> Self:

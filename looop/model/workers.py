@@ -75,7 +75,7 @@ class Job:
     turn: str
     """Also the id of the turn's allowance."""
     agent: Agent | None
-    """None if the checks are only to be run on `commit`."""
+    """None if the checks are only to be run on `commit`, or if the turn is for a node."""
     brief: str
     reply: str
     """What a person has answered. Without it, the turn begins a new conversation."""
@@ -89,6 +89,8 @@ class Job:
     stuck_after_s: float
     base: str | None = None
     """Where the checkout starts; by default, at the repo's HEAD."""
+    start: str | None = None
+    """A later commit to check out, if earlier turns ran on another machine."""
     commit: str | None = None
 
 
@@ -124,6 +126,9 @@ class Progress:
     """Whether all the work in its folder is also in `commit`, or in the repo."""
     after: list[CheckResult] | None = None
     reports: list[str] = field(default_factory=list)
+    node: str | None = None
+    unreachable: str = ""
+    """What the envoy of a turn on a node cannot reach just now."""
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ from looop.store.settings import read_settings
 from looop.store.vitals import Vitals
 from looop.tick.report import problems_of_rules, problems_of_sensors
 from looop.tick.requests import submit
-from looop.workers.starting import grants
+from looop.workers.jobs import grants
 
 
 @dataclass(frozen=True)

@@ -103,9 +103,9 @@ class Pulse:
 
     def _workers_have_news(self) -> bool:
         profile, alerted = self._session.profile, self._session.state.alerted
-        stuck = {f"stuck:{each.worker.id}" for each in fleet.stuck(profile)}
+        troubles = {trouble.key for trouble in fleet.troubles(profile)}
         gone = (not WorkerFolder.of(profile, worker_id).is_supervised() for worker_id in fleet.running_ids(profile))
-        return any(gone) or stuck != {key for key in alerted if key.startswith("stuck:")}
+        return any(gone) or troubles != {key for key in alerted if key.startswith("fleet:")}
 
     def _respond_to_stirring(self) -> float:
         """Makes stirred sensors due, or says how long they still have to wait."""

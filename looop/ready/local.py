@@ -53,7 +53,7 @@ def _files_below(folder: Path, prefix: str, glob: str) -> Iterator[tuple[str, in
 def git(path: Path, ref: str, environ: Mapping[str, str]) -> Json:
     """Uncommitted work is only detail: it changes with every save."""
     repo = Git(path, environ)
-    head, branch = head_of(repo, ref), repo("rev-parse", "--abbrev-ref", "--end-of-options", ref).split("\n")[-1]
+    head, branch = repo.commit(ref), repo("rev-parse", "--abbrev-ref", "--end-of-options", ref).split("\n")[-1]
     log = repo("log", "-n30", "--no-show-signature", "--date=iso", "--format=%h %cd %an: %s", head, "--").splitlines()
     changed = repo.run("--no-optional-locks", "status", "--porcelain").stdout.decode(errors="replace").splitlines()
     work = {"uncommitted": len(changed), "files": [clip(line, 100) for line in changed[:10]]}
@@ -61,13 +61,6 @@ def git(path: Path, ref: str, environ: Mapping[str, str]) -> Json:
     return fitted(
         len(log), lambda n: {"signal": {"branch": branch, "head": head}, "detail": {"commits": commits[:n], **work}}
     )
-
-
-def head_of(repo: Git, ref: str = "HEAD") -> str:
-    found = repo.run("rev-parse", "-q", "--verify", "--end-of-options", f"{ref}^{{commit}}")
-    if not found.ok:
-        raise LooopError(f"{repo.folder} is not the top of a git repository with a commit {ref}")
-    return found.stdout.decode().strip()
 
 
 def command(cmd: str, cwd: Path, environ: Mapping[str, str]) -> Json:
@@ -85,7 +78,7 @@ def command(cmd: str, cwd: Path, environ: Mapping[str, str]) -> Json:
 def command_at_head(cmd: str, repo: Path, environ: Mapping[str, str], memory: Json) -> Json:
     """On a clean checkout, as a worker's check. A commit that passed is not run again; each that fails is news."""
     if (
-        memory.get("ran") != (key := [cmd, head := head_of(Git(repo, environ))])
+        memory.get("ran") != (key := [cmd, head := Git(repo, environ).commit("HEAD")])
         or not memory["reading"]["signal"]["ok"]
     ):
         scratch = Path(tempfile.mkdtemp(prefix="looop-sensor-"))

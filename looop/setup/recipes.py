@@ -15,7 +15,6 @@ from looop.host import files
 from looop.host.git import Git
 from looop.model.errors import BadInput, LooopError
 from looop.model.text import parse_json
-from looop.ready.local import head_of
 from looop.ready.scripts import commits_of, script
 from looop.store import seed
 from looop.store.profile import Profile
@@ -46,7 +45,7 @@ class Recipe:
         """Raises BadInput, before anything is written, for what it needs and cannot find."""
         git = Git(repo := repo.expanduser().resolve(), profile.environ)
         try:
-            head_of(git)
+            git.commit("HEAD")
         except LooopError as error:
             raise BadInput(f"--repo: {error}") from None
         if name == "keep-tests-green" and not (verify := verify or _test_command(repo)):

@@ -105,6 +105,9 @@ class Keyring:
             raise Untrusted(str(error)) from None
         return signer
 
+    def export(self) -> str:
+        return (self._trusted / f"{key_id(self.signing_key().public_key())}.pub").read_text().strip()
+
     def rotate(self) -> str:
         """Replaces the signing key. What the old one signed still verifies."""
         with suppress(BadInput):

@@ -1,5 +1,6 @@
 """The workers as they stand now: what the writer has recorded, together with what their supervisors have said since."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ from looop.model.errors import BadInput, Refused
 from looop.model.names import check_branch_name
 from looop.model.schema import did_you_mean
 from looop.model.text import usd
+from looop.model.troubles import Trouble
 from looop.model.waiting import DAY_S, utc_time
 from looop.model.workers import BY_DOWN, BY_SIGNAL, Progress, Verdict, Worker, WorkerState, verdict
 from looop.store import allowances, records
@@ -43,6 +45,7 @@ class Standing:
         progress = self.progress
         parts = [
             "stuck" if self.stuck else progress.doing if self.state == "running" else self.detail,
+            f"on {progress.node}" if progress.node else "",
             f"verify: {self.verify}" if self.verify else "",
             f"branch {progress.branch} of {self.worker.repo}" if progress.branch else "",
             f"refused hosts: {', '.join(progress.refused_hosts)}" if progress.refused_hosts else "",
@@ -59,6 +62,7 @@ class Standing:
             "detail": self.detail,
             "stuck": self.stuck,
             "runner": worker.runner,
+            "node": progress.node,
             "repo": worker.repo,
             "branch": progress.branch,
             "cost_usd": self.cost_usd,
@@ -80,7 +84,7 @@ def standing(folder: WorkerFolder) -> Standing | None:
         return Standing(worker, progress, worker.state, worker.verify, worker.booked_usd, worker.detail)
     if progress.turn != worker.turn:
         progress = Progress()
-    state = "running" if supervised else progress.ending or "failed"
+    state = "running" if supervised else progress.ending or ("running" if folder.dispatch.exists() else "failed")
     cost_usd = round(worker.booked_usd + progress.cost_usd, 8)
     if state == "running":
         return Standing(worker, progress, state, None, cost_usd, "")
@@ -111,9 +115,17 @@ def require(profile: Profile, worker_id: str) -> Standing:
     raise Refused(f"there is no worker {worker_id!r}{did_you_mean(worker_id, files.names_in(profile.workers))}")
 
 
-def stuck(profile: Profile) -> list[Standing]:
+def running(profile: Profile) -> list[Standing]:
     found = []
     for worker_id in running_ids(profile):
         with suppress(BadInput, ValueError):
             found.append(standing(WorkerFolder.of(profile, worker_id)))
-    return [each for each in found if each and each.stuck]
+    return [each for each in found if each and each.state == "running"]
+
+
+def troubles(profile: Profile) -> Iterator[Trouble]:
+    found = running(profile)
+    for name in (each.worker.id for each in found if each.stuck):
+        yield Trouble(f"fleet:{name}", f"worker {name} is stuck: it has gone silent", f"see `looop worker log {name}`")
+    for where in sorted({each.progress.unreachable for each in found} - {""})[:1]:
+        yield Trouble("fleet:", f"{where} cannot be reached", "workers on nodes go on, within their allowances")

@@ -1,15 +1,17 @@
 """How the profile is doing, as the pulse and every view of it see it."""
 
+import importlib
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from types import ModuleType
 from typing import TYPE_CHECKING, Self
 
 from looop.host import files, trees
 from looop.host.trees import Identity
-from looop.model.errors import BadInput
+from looop.model.errors import BadInput, cause_of
 from looop.model.money import Budget
-from looop.model.settings import Settings
+from looop.model.settings import Cluster, Settings
 from looop.model.state import State
 from looop.model.text import plural, usd
 from looop.model.troubles import Trouble, troubles_in
@@ -26,14 +28,14 @@ if TYPE_CHECKING:
     from looop.store.fleet import Standing
 
 MIN_FREE_BYTES = 1024 * 1024
+PROBE_TIMEOUT_S = 2
 
 
 def stored_troubles(profile: Profile, state: State, settings: Settings, ledger: Ledger) -> Iterator[Trouble]:
     now = profile.clock()
     yield from troubles_in(state, settings, allowances.budget_for(profile, ledger, settings, settings.runner), now)
-    for found in _workers(profile, only_stuck=True):
-        name = found.worker.id
-        yield Trouble(f"stuck:{name}", f"worker {name} is stuck: it has gone silent", f"see `looop worker log {name}`")
+    if fleet := _fleet(profile):
+        yield from fleet.troubles(profile)
     if error := outbox.delivery_error(profile):
         yield Trouble("notify", f"alerts cannot be delivered: {error}", "they are tried again", alerts=False)
     if damaged := files.names_in(profile.damaged):
@@ -78,6 +80,8 @@ class Health:
         except BadInput as error:
             troubles.append(Trouble("state", str(error), "the next tick sets it aside and goes on"))
         troubles += stored_troubles(profile, state, settings or Settings(), ledger)
+        if settings and settings.cluster and all(each.key != "fleet:" for each in troubles):
+            troubles += _of_the_cluster(settings.cluster)
         waiting = [ask_id for ask_id in files.stems_in(profile.asks, ".json") if ask_id not in state.approved]
         budget = allowances.budget(profile, ledger, settings or Settings())
         timers = [(timer.due, key) for key, timer in state.timers.items()]
@@ -85,17 +89,25 @@ class Health:
         timers += [(state.follow_up.until, "another look that it asked for")] if state.follow_up else []
         vitals = vitals if Holder.live(profile) else replace(vitals, doing="")
         runs = files.stems_in(profile.active_runs, ".json")
-        workers, paused = _workers(profile), profile.paused.exists()
+        workers, paused = fleet.everyone(profile) if (fleet := _fleet(profile)) else [], profile.paused.exists()
         return cls(pulse, paused, vitals, settings, budget, waiting, workers, runs, troubles, min(timers, default=None))
 
 
-def _workers(profile: Profile, *, only_stuck: bool = False) -> list["Standing"]:
-    """Their code is loaded only if there are any, which takes a twentieth off `status`."""
-    if not profile.workers.exists():
-        return []
-    from looop.store import fleet
+def _fleet(profile: Profile) -> ModuleType | None:
+    """It is loaded only if there are workers, which takes a twentieth off `status`."""
+    return importlib.import_module("looop.store.fleet") if profile.workers.exists() else None
 
-    return fleet.stuck(profile) if only_stuck else fleet.everyone(profile)
+
+def _of_the_cluster(cluster: Cluster) -> Iterator[Trouble]:
+    import socket
+
+    host, _, port = cluster.address.rpartition(":")
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), PROBE_TIMEOUT_S).close()
+    except (OSError, OverflowError) as error:
+        yield Trouble(
+            "cluster", f"Temporal at {cluster.address} cannot be reached: {cause_of(error)}", "new workers wait for it"
+        )
 
 
 def _of_the_pulse(profile: Profile, pulse: Identity | None, vitals: Vitals) -> Iterator[Trouble]:

@@ -9,7 +9,7 @@ from looop.model.errors import BadInput
 from looop.store import records
 from looop.store.profile import Profile
 
-Role = Literal["pulse", "tick", "request"]
+Role = Literal["pulse", "tick", "request", "node"]
 
 
 @dataclass(frozen=True)

@@ -84,6 +84,8 @@ class Profile:
     history_mark = Entry(".state/history-mark")
     intent = Entry(".state/intent.json")
     kernel_lock = Entry(".state/lock")
+    mirror = Entry(".state/mirror.git")
+    orders = Entry(".state/orders")
     outbox = Entry(".state/outbox")
     paused = Entry(".state/paused")
     pulse_log = Entry(".state/pulse.log")

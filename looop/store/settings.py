@@ -35,3 +35,10 @@ def watch_settings(profile: Profile) -> Watched[Settings]:
 
 def read_settings(profile: Profile) -> Settings:
     return watch_settings(profile).value
+
+
+def would_be_confined(profile: Profile, settings: Settings) -> bool:
+    """Whether a worker that starts now gets looop's sandbox. On a node, each does."""
+    from looop.host import bubblewrap
+
+    return bool(settings.cluster) or bubblewrap.works(profile.environ)

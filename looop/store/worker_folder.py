@@ -31,6 +31,10 @@ class WorkerFolder:
     crash_log = Entry("supervisor.txt")
     stop = Entry("stop")
     alive = Entry("alive")
+    dispatch = Entry("dispatch.json")
+    envoy = Entry("envoy.json")
+    deaths = Entry("envoy-deaths")
+    delivered = Entry("delivered")
     git = Entry("result.git")
 
     launch = Entry("launch")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from looop.acting import edits
 from looop.acting.shell import run_shell
 from looop.deciding import grounds
-from looop.host import bubblewrap, files
+from looop.host import files
 from looop.model.actions import AskHuman, FileAction, Noop, RunShell, SendNotification, StartLoop, WorkerAction
 from looop.model.asks import Ask
 from looop.model.decision import Decision
@@ -18,6 +18,7 @@ from looop.snapshots.chain import Chain
 from looop.snapshots.moves import parked_decision, seal_move, verified_move
 from looop.store import asks, records, runs
 from looop.store.profile import Profile
+from looop.store.settings import would_be_confined
 from looop.store.writer import Writer
 from looop.tick.loop_requests import start_loop
 from looop.tick.record import record, record_dropped
@@ -71,7 +72,7 @@ def _ruling(session: Session, move: Move) -> Ruling:
         return Ruling("drop", "looop was paused meanwhile")
     if move.defect:
         return Ruling("refuse", move.defect)
-    confined = not move.action.needs_sandbox or bubblewrap.works(profile.environ)
+    confined = not move.action.needs_sandbox or would_be_confined(profile, session.settings)
     ruling = gate(move, session.settings, session.state, asks.read_all(profile)[0], confined=confined)
     try:
         if ruling.kind != "refuse" and isinstance(move.action, FileAction):

@@ -145,7 +145,10 @@ def _of_workers(desk: Desk, request: Direct | Fleet, token: str) -> Applied:
             line = f"restart {request.worker}: {steering.restart(writer, desk.settings(), request.worker, token)}"
         case Fleet():
             steering.stop_turns(writer, running := fleet.running_ids(writer.profile), BY_DOWN)
-            return f"stopped {plural(len(running), 'worker')}", []
+            left = len(fleet.running_ids(writer.profile))
+            return f"stopped {plural(len(running) - left, 'worker')}" + f"; {left} on nodes will follow" * bool(
+                left
+            ), []
         case _:
             raise Refused("that action cannot be requested")
     return line, [journal.entry(writer.profile, f"{line} — by a person")]

@@ -35,14 +35,12 @@ class Checkout:
 
     def create(self) -> None:
         """What the user has not committed is left out. The checkout appears whole, or not at all."""
-        start = f"{self._turn.job.base or 'HEAD'}^{{commit}}"
-        if not self._users.succeeds("rev-parse", "--verify", start):
-            raise BadInput(f"{self._users.folder} is not the top of a git repository with a commit")
-        base, folder = self._users("rev-parse", start), self._folder
+        job, folder = self._turn.job, self._folder
+        base = self._users.commit(job.base or "HEAD")
         for leftover in (folder.git, folder.check):
             files.remove_tree(leftover)
         self._git(folder.root)("clone", "-q", "--bare", "--shared", "--template=", self._users.folder, folder.git)
-        self.copy(base, folder.check)
+        self.copy(job.start or base, folder.check)
         self._turn.report(base=base)
         folder.check.rename(folder.work)
 

@@ -30,7 +30,7 @@ def clean_up(profile: Profile, retention_s: float) -> None:
 
 def _is_spare(profile: Profile, folder: WorkerFolder) -> bool:
     progress, repo = folder.read_progress(), folder.read_job().repo
-    if not folder.work.exists():
+    if not (folder.work.exists() or (progress and progress.commit)):
         return True
     if not (progress and progress.saved):
         return False

@@ -1,10 +1,8 @@
 """Running the agent for one turn, within its time and its allowance."""
 
-import json
 import math
 import re
 import time
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -138,10 +136,8 @@ class _Run:
             turn.ring()
 
     def _read_allowance(self) -> None:
-        """The writer lowers it if a person lowers the cap."""
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            path = self._turn.profile.allowances / f"{self._turn.job.turn}.json"
-            self._allowance_usd = float(json.loads(path.read_bytes())["usd"])
+        if (usd := self._turn.allowance_usd()) is not None:
+            self._allowance_usd = usd
 
     def _report(self, cost: Cost) -> None:
         session, earlier = self._stream.session, self._earlier

@@ -23,6 +23,7 @@ from looop.store.profile import Profile
 from looop.store.worker_folder import WorkerFolder
 from looop.store.writer import Writer
 from looop.workers import claims, mailbox
+from looop.workers.dispatching import reattach
 from looop.workers.promotion import promote
 
 BY_DECIDER = "the decider"
@@ -31,7 +32,8 @@ BY_DECIDER = "the decider"
 def reap(writer: Writer) -> None:
     """Books every turn whose supervisor has gone."""
     for allowance in list(allowances.still_open(writer.profile)):
-        if allowance.worker and not (folder := WorkerFolder.of(writer.profile, allowance.worker)).is_supervised():
+        folder = WorkerFolder.of(writer.profile, allowance.worker or "")
+        if allowance.worker and not (folder.is_supervised() or reattach(writer.profile, folder, allowance.id)):
             _book(writer, folder, allowance)
 
 

@@ -52,6 +52,10 @@ def tell(folder: WorkerFolder, message: str, message_id: str) -> None:
         files.write(folder.told / f"{len(files.names_in(folder.told)):06}-{message_id}", message)
 
 
+def all_told(folder: WorkerFolder) -> dict[str, str]:
+    return {name: (folder.told / name).read_text("utf-8") for name in files.names_in(folder.told)}
+
+
 def take_messages(folder: WorkerFolder, heard_at_least: int = 0) -> list[str]:
     """The messages that the worker has not heard yet, which count as heard from now on."""
     names, heard = files.names_in(folder.told), _read(folder.mail / _HEARD)

@@ -62,7 +62,7 @@ def kill(writer: Writer, worker_id: str, by: str, reason: str | None) -> str:
         raise Refused(f"worker {worker_id} is already {worker.state}")
     if worker.state == "running":
         stop_turns(writer, [worker_id], why)
-        return "stopped"
+        return "told to stop; its node has yet to answer" if worker_id in fleet.running_ids(profile) else "stopped"
     claims.free_all(profile, worker_id)
     killed = replace(worker, state="killed", detail=why, ask=None, ended=profile.clock())
     writer.commit(
@@ -79,12 +79,15 @@ def kill(writer: Writer, worker_id: str, by: str, reason: str | None) -> str:
 
 
 def stop_turns(writer: Writer, worker_ids: list[str], why: str) -> None:
-    """Each supervisor is given a moment to save its worker's work. One that does not answer is killed."""
+    """Each supervisor is given a moment to save its worker's work. One that does not answer is killed.
+
+    An envoy is left to go on trying.
+    """
     folders = [WorkerFolder.of(writer.profile, worker_id) for worker_id in worker_ids]
     for folder in folders:
         files.write(folder.stop, why)
     if not _wait_gone(folders):
-        for folder in filter(WorkerFolder.is_supervised, folders):
+        for folder in (folders := [each for each in folders if each.is_supervised() and not each.dispatch.exists()]):
             supervisor = (progress := folder.read_progress()) and supervisor_of(progress)
             if running := supervisor and supervisor.process():
                 trees.send([running], signal.SIGKILL)
@@ -139,7 +142,7 @@ def hold_to_the_cap(writer: Writer, settings: Settings) -> None:
 
 def note_the_stuck(writer: Writer, settings: Settings) -> None:
     """The alert for a stuck worker is raised once, and so is this note."""
-    for found in fleet.stuck(writer.profile):
-        if f"stuck:{found.worker.id}" not in writer.state.alerted:
+    for found in fleet.running(writer.profile):
+        if found.stuck and f"fleet:{found.worker.id}" not in writer.state.alerted:
             title = f"Worker {found.worker.id} is stuck: it has been silent for {span(settings.worker_stuck_after)}"
             writer.state = writer.state.noting(Note(f"stuck:{found.worker.turn}", "worker", title))

@@ -2,22 +2,18 @@
 
 import os
 import signal
-import sys
 from pathlib import Path
 
-from looop.host import files, trees
+from looop.host import files
 from looop.model.errors import LooopError, cause_of
 from looop.model.workers import WorkerState, verdict
-from looop.store.profile import Profile
-from looop.store.worker_folder import WorkerFolder
 from looop.workers import claims, mailbox
 from looop.workers.checkout import Checkout
 from looop.workers.checks import check_commit, clean_copy, run_check
 from looop.workers.conversation import converse
+from looop.workers.launching import launched
 from looop.workers.reports import keep_reports
 from looop.workers.turn import Turn
-
-LISTED_REPORTS = 20
 
 
 def supervise(turn: Turn) -> tuple[WorkerState, str]:
@@ -26,15 +22,14 @@ def supervise(turn: Turn) -> tuple[WorkerState, str]:
     checkout = Checkout(turn, Path(job.repo)) if job.repo else None
     for place in (folder.reports, folder.mail, folder.told, folder.launch):
         files.make_folder(place)
-    if not folder.work.exists():
+    if is_new := not folder.work.exists():
         _prepare(turn, checkout)
     if checkout and job.commit:
         turn.begin("checking")
-        turn.report(after=check_commit(turn, checkout, job.commit))
+        turn.report(after=check_commit(turn, checkout, job.commit), saved=turn.progress.saved or is_new)
         return ("killed", turn.stop_reason) if turn.stop_reason else ("done", "")
     state, detail = converse(turn)
-    reports, has_all_reports = keep_reports(turn)
-    turn.report(reports=reports[:LISTED_REPORTS])
+    has_all_reports = keep_reports(turn)
     if checkout:
         turn.begin("saving its work")
         detail = "; ".join(filter(None, [detail, checkout.bring_back(as_branch=state != "waiting")]))
@@ -73,27 +68,19 @@ def _verify(turn: Turn, checkout: Checkout | None, detail: str) -> tuple[WorkerS
     return "failed" if verdict(turn.job.checks, turn.progress.before or [], results) == "fail" else "done", detail
 
 
-def main(root: str, worker_id: str, turn_id: str, held: str, waits_on: str) -> None:
-    """`held` is the descriptor of the lock that shows this process to be alive; `waits_on`, of the writer's pipe."""
-    profile = Profile(Path(root), os.environ)
-    os.read(int(waits_on), 1)
-    if not (profile.allowances / f"{turn_id}.json").exists():
-        return
-    turn = Turn(profile, WorkerFolder.of(profile, worker_id), trees.Identity.of(os.getpid()))
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda *_: setattr(turn, "signalled", True))
-    mailbox.forget_question(turn.folder)
-    try:
-        state, detail = supervise(turn)
-    except (LooopError, OSError) as error:
-        state, detail = "failed", cause_of(error)
-    if state != "waiting":
-        claims.free_all(profile, worker_id)
-    turn.log(f"[looop] {state}: {detail}" if detail else f"[looop] {state}")
-    turn.report(ending=state, ended=profile.clock(), detail=profile.secrets.mask(detail), stuck=False)
-    os.close(int(held))
-    turn.ring()
+def main() -> None:
+    with launched() as turn:
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, lambda *_: setattr(turn, "signalled", True))
+        mailbox.forget_question(turn.folder)
+        try:
+            state, detail = supervise(turn)
+        except (LooopError, OSError) as error:
+            state, detail = "failed", cause_of(error)
+        if state != "waiting":
+            claims.free_all(turn.profile, turn.job.worker)
+        turn.end(state, detail)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

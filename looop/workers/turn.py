@@ -1,5 +1,6 @@
 """What a supervisor holds during one turn: the job, the progress that it reports, and the worker's log."""
 
+import json
 import threading
 import time
 from contextlib import suppress
@@ -8,7 +9,7 @@ from typing import Any
 
 from looop.host import files, trees
 from looop.model.text import clip, printable
-from looop.model.workers import BY_SIGNAL, Agent, Progress
+from looop.model.workers import BY_SIGNAL, Agent, Progress, WorkerState
 from looop.store.profile import Profile
 from looop.store.worker_folder import WorkerFolder
 from looop.workers import mailbox
@@ -36,7 +37,7 @@ class Turn:
             refused_hosts=last.refused_hosts,
             commit=self.job.commit or last.commit,
             branch=last.branch,
-            saved=last.saved and not self.job.agent,
+            saved=last.saved and bool(self.job.commit),
         )
         folder.write_progress(self.progress)
 
@@ -66,6 +67,18 @@ class Turn:
     def begin(self, doing: str) -> None:
         self.log(f"[looop] {doing}")
         self.report(doing=doing)
+
+    def end(self, state: WorkerState, detail: str, *, is_logged: bool = False) -> None:
+        if not is_logged:
+            self.log(f"[looop] {state}: {detail}" if detail else f"[looop] {state}")
+        detail = self.profile.secrets.mask(detail)
+        self.report(ending=state, ended=self.profile.clock(), detail=detail, stuck=False, unreachable="")
+
+    def allowance_usd(self) -> float | None:
+        """The writer lowers it if a person lowers the cap. None if it cannot be read just now."""
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            return float(json.loads((self.profile.allowances / f"{self.job.turn}.json").read_bytes())["usd"])
+        return None
 
     def refused(self, host: str) -> None:
         with self._guard, suppress(OSError):

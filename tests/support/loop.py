@@ -137,6 +137,7 @@ class Loop:
     def request(self, request):
         if not self._session:
             return submit(self.profile, request)
+        self._session.refresh()
         requests.drop_off(self.profile, request)
         [reply] = apply_requests(
             Desk(self._session.writer, self._session.history, lambda: self._session.settings, lambda: False)

@@ -1,0 +1,1 @@
+"""Running turns on other machines. Temporal carries orders, heartbeats and cancellation, and git the files."""

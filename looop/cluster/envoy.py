@@ -1,0 +1,248 @@
+"""The program that stands in for the supervisor of a turn on a node. To the rest of looop, the two look alike."""
+
+import asyncio
+import json
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from temporalio.client import WorkflowExecutionStatus, WorkflowFailureError, WorkflowHandle
+from temporalio.common import WorkflowIDReusePolicy
+from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
+from temporalio.service import RPCError, RPCStatusCode
+
+from looop.cluster.remote import Remote
+from looop.cluster.temporal import Beat, News, Parcel, TurnWorkflow, Unreachable, connect, queue_of
+from looop.host import files
+from looop.host.git import Git, GitError
+from looop.model.errors import BadInput, LooopError, cause_of
+from looop.model.orders import Dispatch
+from looop.model.text import one_line, printable
+from looop.model.workers import Progress, WorkerState
+from looop.snapshots.keys import Keyring
+from looop.store import records
+from looop.workers import mailbox
+from looop.workers.checkout import RESULT, publish
+from looop.workers.launching import launched
+from looop.workers.reports import keep_reports
+from looop.workers.turn import MAX_LOG_BYTES, Turn
+
+POLL_S = 0.5
+RETRY_S = 2
+RPC_TIMEOUT = timedelta(seconds=5)
+
+# A node is believed about its own turn, and names no path, commit or branch here.
+_AS_IT_GOES = ("doing", "cost_usd", "estimated", "model", "stuck", "refused_hosts")
+_AT_ITS_END = (*_AS_IT_GOES, "history", "before", "after", "fault", "resets_at", "last_words", "saved", "node")
+
+Ending = tuple[WorkerState, str]
+
+
+@dataclass(frozen=True)
+class _Notes:
+    """What the next envoy of this turn must know."""
+
+    order: str
+    logged_bytes: int = 0
+
+
+class Envoy:
+    def __init__(self, turn: Turn, dispatch: Dispatch) -> None:
+        self._turn, self._folder, self._dispatch, self._order = turn, turn.folder, dispatch, dispatch.order
+        self._remote = Remote(turn.profile, dispatch.cluster.remote, turn.folder.git, self._order.id)
+        self._notes = records.load(_Notes, turn.folder.envoy) or _Notes("")
+        self._handle: WorkflowHandle[Any, None] | None = None
+        self._sent: set[object] = {*self._order.told, self._order.allowance_usd}
+        self._began, self._is_taken = time.monotonic(), False
+
+    async def see_through(self) -> Ending:
+        """The turn goes on without us, so whatever cannot be reached is waited for."""
+        turn, is_free = self._turn, self._order.runner and not self._order.runner.flat_usd
+        if self._notes.order != self._order.id:
+            self._post()
+        turn.report(doing="waiting for a node", if_lost_usd=0.0 if is_free else self._order.allowance_usd)
+        while True:
+            try:
+                if ending := await self._look():
+                    return ending
+                turn.report(unreachable="")
+                files.remove(self._folder.deaths)
+            except (RPCError, Unreachable, GitError) as error:
+                where = (
+                    "the git remote" if isinstance(error, GitError) else f"Temporal at {self._dispatch.cluster.address}"
+                )
+                if not turn.progress.unreachable:
+                    turn.log(f"[looop] {where} cannot be reached, and is tried again: {error}")
+                    turn.report(unreachable=where)
+                    turn.ring()
+                await asyncio.sleep(RETRY_S)
+            await asyncio.sleep(POLL_S)
+
+    def _post(self) -> None:
+        job, folder = self._turn.job, self._folder
+        mailbox.forget_question(folder)
+        if not folder.git.exists():
+            making = ("clone", "--shared", job.repo) if job.repo else ("init",)
+            Git(folder.root, self._turn.profile.user_env)(
+                making[0], "-q", "--bare", "--template=", *making[1:], folder.git
+            )
+        self._turn.report(base=job.base)
+        self._remote.post_ticket([job.base, job.start, job.commit])
+        self._note(_Notes(self._order.id))
+
+    async def _look(self) -> Ending | None:
+        turn = self._turn
+        if turn.stop_reason and not self._is_taken:
+            if self._remote.take_ticket():
+                with suppress(RPCError):
+                    if self._handle:
+                        await self._handle.terminate(rpc_timeout=RPC_TIMEOUT)
+                return "killed", turn.stop_reason
+            self._is_taken = True
+        handle = self._handle = self._handle or await self._start()
+        try:
+            found = await handle.describe(rpc_timeout=RPC_TIMEOUT)
+            if found.status != WorkflowExecutionStatus.RUNNING:
+                return self._collect(await _cause_of_its_end(handle))
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise
+            return self._collect("the Temporal server has forgotten it")
+        beats = [each.heartbeat_details.payloads for each in found.raw_description.pending_activities]
+        if payloads := next(filter(None, beats), None):
+            self._mirror(Beat(**json.loads(payloads[0].data)))
+        elif (stuck := time.monotonic() - self._began > turn.job.stuck_after_s) != turn.progress.stuck:
+            turn.report(stuck=stuck)
+        await self._forward(handle)
+        return None
+
+    async def _start(self) -> WorkflowHandle[Any, None]:
+        profile, cluster, node = self._turn.profile, self._dispatch.cluster, self._dispatch.node
+        client = await connect(profile, cluster)
+        snapshot = (profile.root / self._dispatch.snapshot).read_text("utf-8")
+        with suppress(WorkflowAlreadyStartedError):
+            await client.start_workflow(
+                TurnWorkflow.run,
+                Parcel(snapshot, cluster.lost_after, queue_of(cluster, node) if node else None),
+                id=f"looop-{self._order.id}",
+                task_queue=cluster.task_queue,
+                id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+                rpc_timeout=RPC_TIMEOUT,
+            )
+        return client.get_workflow_handle(f"looop-{self._order.id}")
+
+    async def _forward(self, handle: WorkflowHandle[Any, None]) -> None:
+        turn, unsent = self._turn, dict[object, News]()
+        for name, text in mailbox.all_told(self._folder).items():
+            if name not in self._sent:
+                news = News(name, text)
+                unsent[name] = replace(news, signature=Keyring(turn.profile).sign(news.signed_part(self._order.id)))
+        if (allowance_usd := turn.allowance_usd()) is not None and allowance_usd not in self._sent:
+            unsent[allowance_usd] = News(allowance_usd=allowance_usd)
+        for key, news in unsent.items():
+            await handle.signal(TurnWorkflow.news, news, rpc_timeout=RPC_TIMEOUT)
+            self._sent.add(key)
+        if turn.stop_reason and "stop" not in self._sent:
+            await handle.cancel(rpc_timeout=RPC_TIMEOUT)
+            self._sent.add("stop")
+
+    def _mirror(self, beat: Beat) -> None:
+        was_stuck = self._turn.progress.stuck
+        self._take(self._parsed(beat.progress), _AS_IT_GOES, node=one_line(beat.node, 100))
+        self._add_to_log(beat.log_offset, beat.log.encode("latin-1"))
+        if self._turn.progress.stuck != was_stuck:
+            self._turn.ring()
+
+    def _collect(self, cause: str) -> Ending:
+        """The result is looked for whatever Temporal says: a node may have finished while the server was down."""
+        turn = self._turn
+        with tempfile.TemporaryDirectory(dir=self._folder.root) as stage:
+            is_there, work = self._remote.fetch_result(Path(stage))
+            if not is_there:
+                raise LooopError(f"{cause}; it is not run again")
+            theirs = self._unpack(Path(stage), work)
+        state = theirs.ending if theirs.ending and theirs.ending != "running" else "failed"
+        if work and work != turn.job.base and turn.job.repo and turn.job.branch and state != "waiting":
+            users = Git(Path(turn.job.repo), turn.profile.user_env)
+            turn.report(branch=publish(users, self._folder.git, work, turn.job.branch))
+        return state, turn.stop_reason if state == "killed" and turn.stop_reason else one_line(theirs.detail)
+
+    def _unpack(self, stage: Path, work: str | None) -> Progress:
+        turn, folder, ours = self._turn, self._folder, Git(self._folder.git, self._turn.profile.user_env)
+        theirs = self._parsed(files.read_text(stage / "progress.json", records.MAX_RECORD_BYTES) or "")
+        self._take(theirs, _AT_ITS_END)
+        self._add_to_log(0, files.read_from(stage / "log.txt", 0, 2 * MAX_LOG_BYTES))
+        if work:
+            if not ours.succeeds("merge-base", "--is-ancestor", str(turn.job.base), work):
+                raise BadInput("the node's result is not built on the commit that it was given")
+            ours("update-ref", RESULT, work)
+        for place in (folder.reports, folder.mail):
+            files.remove_tree(place)
+            files.make_folder(stage / place.name)
+            (stage / place.name).rename(place)
+        turn.report(commit=work)
+        keep_reports(turn)
+        return theirs
+
+    def _parsed(self, text: str) -> Progress:
+        theirs = records.parse(Progress, text, Path("the node's account"))
+        if theirs.cost_usd < 0 or (theirs.after and len(theirs.after) != len(self._turn.job.checks)):
+            raise BadInput("the node's account does not fit its order")
+        return theirs
+
+    def _take(self, theirs: Progress, names: tuple[str, ...], **more: str) -> None:
+        self._turn.report(**{name: getattr(theirs, name) for name in names} | more)
+
+    def _add_to_log(self, offset: int, data: bytes) -> None:
+        """`data` is the node's log of this turn from `offset` on. A flood may outrun the heartbeats."""
+        known = self._notes.logged_bytes
+        if fresh := data[max(known - offset, 0) :]:
+            gap = "[looop] part of the log is left out\n" if offset > known else ""
+            text = printable(self._turn.profile.secrets.mask(fresh.decode(errors="replace")))
+            files.append_bounded(self._folder.log, gap + text, MAX_LOG_BYTES)
+        if data and offset + len(data) != known:
+            self._note(replace(self._notes, logged_bytes=offset + len(data)))
+
+    def _note(self, notes: _Notes) -> None:
+        files.write(self._folder.envoy, json.dumps(asdict(notes)))
+        self._notes = notes
+
+    def give_up(self, why: str) -> None:
+        """Unless the ticket can be taken back, a node may be at work, and may spend the whole allowance."""
+        progress, may_run = self._turn.progress, self._notes.order == self._order.id
+        with suppress(GitError):
+            may_run = may_run and not self._remote.take_ticket()
+        self._turn.report(cost_usd=max(progress.if_lost_usd, progress.cost_usd) if may_run else 0, estimated=may_run)
+        self._turn.end("failed", why)
+
+    def end(self, state: WorkerState, detail: str) -> None:
+        self._turn.end(state, detail, is_logged=bool(self._turn.progress.node))
+        self._remote.drop_result()
+
+
+async def _cause_of_its_end(handle: WorkflowHandle[Any, None]) -> str:
+    try:
+        await handle.result(rpc_timeout=RPC_TIMEOUT)
+    except WorkflowFailureError as error:
+        cause = error.cause.__cause__
+        return one_line(cause.message) if isinstance(cause, ApplicationError) else "its node was lost"
+    return "its result is not on the git remote"
+
+
+def main() -> None:
+    with launched() as turn:
+        dispatch = records.load(Dispatch, turn.folder.dispatch)
+        assert dispatch is not None
+        envoy = Envoy(turn, dispatch)
+        try:
+            envoy.end(*asyncio.run(envoy.see_through()))
+        except (LooopError, OSError) as error:
+            envoy.give_up(cause_of(error))
+
+
+if __name__ == "__main__":
+    main()

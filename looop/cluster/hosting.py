@@ -1,0 +1,181 @@
+"""One order on a node: from its signature, through the supervisor, to its result on the git remote."""
+
+import shutil
+import tempfile
+import threading
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from looop.cluster.remote import Remote
+from looop.cluster.temporal import Beat
+from looop.host import files
+from looop.host.git import Git, GitError
+from looop.model.errors import Refused
+from looop.model.money import Allowance
+from looop.model.orders import Order
+from looop.model.settings import Cluster, Settings
+from looop.model.waiting import MINUTE_S
+from looop.model.workers import BY_SIGNAL, Job, Progress
+from looop.snapshots import parser
+from looop.snapshots.chain import Chain
+from looop.store import allowances, records
+from looop.store.profile import Profile
+from looop.store.settings import read_settings
+from looop.store.worker_folder import WorkerFolder
+from looop.workers import mailbox
+from looop.workers.jobs import agent_for, grants
+from looop.workers.launching import SUPERVISOR, launching
+
+SEND_WITHIN_S = 15 * MINUTE_S
+RETRY_S = 5
+TAIL_BYTES = 32 * 1024
+
+_STOPPED = f"{BY_SIGNAL} to its node"
+
+
+def accept(profile: Profile, text: str) -> Order:
+    """Raises Refused unless `text` is an order that a trusted key signed, and that this node has not had before."""
+    snapshot = parser.parse(text)
+    if (verdict := Chain(profile, None).judge(snapshot)).problems or snapshot.metadata.get("Kind") != "job":
+        raise Refused(f"the order is refused: {verdict if verdict.problems else 'it is no job'}")
+    order = records.parse(Order, snapshot.expression[0].text, Path("the order"))
+    try:
+        files.write(profile.orders / order.id, f"{verdict.digest}\n", exclusive=True)
+    except FileExistsError:
+        raise Refused("the order is refused: it has been taken before") from None
+    return order
+
+
+class Hosting:
+    def __init__(self, profile: Profile, cluster: Cluster, order: Order, node: str) -> None:
+        self.order, self.folder, self._has_begun = order, WorkerFolder.of(profile, order.home), False
+        self._profile, self._node, self._settings = profile, node, read_settings(profile)
+        self._remote = Remote(profile, cluster.remote, profile.mirror, order.id)
+        self._allowance = Allowance(order.id, "worker", order.runner_name, order.allowance_usd, 0, order.home)
+        self._guard = threading.Lock()
+        self._told, self._is_stopped = order.told, False
+
+    def start(self) -> Future[str]:
+        """It gives how the turn ended."""
+        thread = ThreadPoolExecutor(1)
+        running = thread.submit(self._run)
+        thread.shutdown(wait=False)
+        return running
+
+    def stop(self) -> None:
+        self._is_stopped = True
+        self._pass_on()
+
+    def tell(self, name: str, text: str) -> None:
+        self._told = self._told | {name: text}
+        self._pass_on()
+
+    def lower_allowance(self, usd: float) -> None:
+        self._allowance = replace(self._allowance, usd=max(0, min(self._allowance.usd, usd)))
+        self._pass_on()
+
+    def beat(self) -> Beat:
+        if not self._has_begun:
+            return Beat(self._node, records.line(Progress()), 0, "")
+        progress, offset = self.folder.read_progress() or Progress(), max(files.size(self.folder.log) - TAIL_BYTES, 0)
+        brief = replace(progress, history="", before=None, after=None) if progress.turn == self.order.id else Progress()
+        whole_lines = b"".join(files.read_from(self.folder.log, offset, TAIL_BYTES).rpartition(b"\n")[:2])
+        return Beat(self._node, records.line(brief), offset, whole_lines.decode("latin-1"))
+
+    def _pass_on(self) -> None:
+        """What came before the worker's folder was ready is passed on as soon as it is."""
+        with self._guard:
+            if self._has_begun:
+                allowances.keep(self._profile, self._allowance)
+                for name in self._told.keys() - set(files.names_in(self.folder.told)):
+                    files.write(self.folder.told / name, self._told[name])
+                if self._is_stopped:
+                    files.write(self.folder.stop, _STOPPED)
+
+    def _run(self) -> str:
+        profile, folder, job = self._profile, self.folder, self._job()
+        if not self._remote.take_ticket():
+            raise Refused("the order has been taken before, or withdrawn")
+        self._prepare(job)
+        with launching(profile, folder, SUPERVISOR, job.turn):
+            files.write(folder.job, records.dump(job))
+            self._has_begun = True
+            self._pass_on()
+        while folder.is_supervised():
+            time.sleep(0.05)
+        progress = folder.read_progress() or Progress()
+        if not (progress.ending and progress.turn == job.turn):
+            progress = replace(
+                progress, ending="failed", detail="it died", cost_usd=progress.if_lost_usd, estimated=True
+            )
+        self._send(replace(progress, node=self._node))
+        with self._guard:
+            self._has_begun = False
+            files.remove(allowances.path_of(profile, job.turn))
+        files.write(folder.delivered, "")
+        tidy(profile, self._settings)
+        return str(progress.ending)
+
+    def _job(self) -> Job:
+        """A runner of the same name in this node's settings is used in place of the order's."""
+        order, own = self.order, grants(self._profile, self._settings)
+        runner = order.runner and self._settings.runners.get(order.runner_name, order.runner)
+        return replace(
+            order.job,
+            worker=order.home,
+            turn=order.id,
+            agent=agent_for(self._profile, runner, self.folder, order.allowance_usd, confined=True) if runner else None,
+            repo=str(self._profile.mirror) if order.job.repo else None,
+            branch=None,
+            confined=True,
+            grants=replace(own, hosts=[*own.hosts, *order.job.grants.hosts]),
+        )
+
+    def _prepare(self, job: Job) -> None:
+        """A conversation goes on only if its last turn was here. Otherwise it starts from commit and history."""
+        folder, (home, _, number) = self.folder, job.turn.rpartition("-")
+        last = folder.read_progress() or Progress()
+        if folder.root.exists() and not (job.reply and last.turn == f"{home}-{int(number) - 1}"):
+            files.move_aside(folder.root, folder.root.with_name(f"{home}-earlier"))
+        if not folder.root.exists():
+            folder.write_progress(Progress(history=self.order.history))
+        for path in (folder.log, folder.stop, folder.delivered):
+            files.remove(path)
+
+    def _send(self, progress: Progress) -> None:
+        folder, deadline = self.folder, time.monotonic() + SEND_WITHIN_S
+        with tempfile.TemporaryDirectory(dir=folder.root) as name:
+            files.write((stage := Path(name)) / "progress.json", records.dump(progress), sync=False)
+            files.write(stage / "log.txt", files.read_from(folder.log, 0), sync=False)
+            if asked := mailbox.question(folder):
+                mailbox.ask(WorkerFolder(stage), *asked)
+            with suppress(FileNotFoundError):
+                shutil.copytree(self._profile.reports / self.order.home, stage / "reports")
+            if progress.commit:
+                Git(self._profile.mirror, self._profile.user_env)(
+                    "fetch", "-q", "--no-write-fetch-head", folder.git, progress.commit
+                )
+            while True:
+                try:
+                    return self._remote.post_result(stage, progress.commit)
+                except GitError:
+                    if time.monotonic() > deadline:
+                        raise
+                    time.sleep(RETRY_S)
+
+
+def tidy(profile: Profile, settings: Settings, *, stop_all: bool = False) -> None:
+    """Removes each folder whose work has all been delivered, though a conversation that waits is kept for a while."""
+    if not profile.mirror.exists():
+        Git(profile.root, profile.user_env)("init", "-q", "--bare", "--template=", profile.mirror)
+    for folder in (WorkerFolder.of(profile, name) for name in files.names_in(profile.workers)):
+        with suppress(OSError):
+            if stop_all and folder.is_supervised():  # Its order died with the last node.
+                files.write(folder.stop, _STOPPED)
+            is_old = time.time() - folder.delivered.stat().st_mtime > settings.worker_retention
+            if (progress := folder.read_progress()) and progress.saved and (is_old or progress.ending != "waiting"):
+                files.remove_tree(profile.reports / folder.root.name)
+                files.remove_tree(folder.root)

@@ -1,0 +1,123 @@
+"""`looop node`: takes turns from Temporal's queues, and runs each under the same supervisor as a local one."""
+
+import asyncio
+import itertools
+import json
+import os
+import signal
+import socket
+from collections.abc import Callable
+from contextlib import AsyncExitStack, suppress
+from datetime import timedelta
+
+from temporalio import activity
+from temporalio.client import Client
+from temporalio.exceptions import ApplicationError
+from temporalio.service import RPCError
+from temporalio.worker import Worker
+
+from looop.cluster.hosting import Hosting, accept, tidy
+from looop.cluster.temporal import ACTIVITY, News, TurnWorkflow, Unreachable, connect, queue_of
+from looop.host import bubblewrap
+from looop.model.errors import BadInput, LooopError, Refused, cause_of
+from looop.model.settings import Cluster
+from looop.snapshots.keys import Keyring, Untrusted
+from looop.store import lock
+from looop.store.profile import Profile
+from looop.store.settings import read_settings
+
+BEAT_S = 0.5
+RETRY_S = 3
+
+
+def run_node(profile: Profile, say: Callable[[str], None]) -> None:
+    if not (cluster := (settings := read_settings(profile)).cluster):
+        raise BadInput(f"{profile.settings}: a node needs the cluster setting")
+    if why_not := bubblewrap.why_not(profile.environ.get("PATH", os.defpath)):
+        raise Refused(f"a node runs nothing without the sandbox: {why_not}")
+    if "trusted" not in Keyring(profile).listing().values():
+        raise Refused("it trusts no key. Give it the pulse's: `looop snapshot key export` there, and `key trust` here")
+    with lock.held(profile, "node"):
+        tidy(profile, settings, stop_all=True)
+        asyncio.run(_Node(profile, cluster, say).serve(settings.max_workers))
+
+
+class _Node:
+    def __init__(self, profile: Profile, cluster: Cluster, say: Callable[[str], None]) -> None:
+        self._profile, self._cluster, self._say = profile, cluster, say
+        self._name = f"{socket.gethostname()}-{profile.mark[:6]}"
+
+    async def serve(self, slots: int) -> None:
+        stopping = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+        if not (client := await self._connect(stopping)):
+            return
+        async with AsyncExitStack() as workers:
+            for queue, workflows in (
+                (self._cluster.task_queue, [TurnWorkflow]),
+                (queue_of(self._cluster, self._name), []),
+            ):
+                worker = Worker(
+                    client,
+                    task_queue=queue,
+                    workflows=workflows,
+                    activities=[self._work],
+                    max_concurrent_activities=max(slots, 1),
+                    max_cached_workflows=0,  # So that no workflow waits for a node that is gone.
+                    max_heartbeat_throttle_interval=timedelta(seconds=BEAT_S),
+                    disable_eager_activity_execution=True,
+                )
+                await workers.enter_async_context(worker)
+            self._say(f"node {self._name} takes up to {slots} turns at once from {self._cluster.address}")
+            await stopping.wait()
+
+    async def _connect(self, stopping: asyncio.Event) -> Client | None:
+        for attempt in itertools.count():
+            try:
+                return await connect(self._profile, self._cluster)
+            except Unreachable as error:
+                if not attempt:
+                    self._say(f"Temporal at {self._cluster.address} cannot be reached yet: {error}")
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stopping.wait(), RETRY_S)
+                break
+        return None
+
+    @activity.defn(name=ACTIVITY)
+    async def _work(self, snapshot: str) -> None:
+        try:
+            hosting = Hosting(self._profile, self._cluster, accept(self._profile, snapshot), self._name)
+            self._say(f"{hosting.order.job.turn}: begun")
+            self._say(f"{hosting.order.job.turn}: {await self._see_through(hosting)}")
+        except (LooopError, OSError) as error:
+            self._say(message := self._profile.secrets.mask(f"node {self._name}: {cause_of(error)}"))
+            raise ApplicationError(message, non_retryable=True) from None
+
+    async def _see_through(self, hosting: Hosting) -> str:
+        """Once cancelled, it stops the worker but still sends back what that has made."""
+        running, listening = asyncio.wrap_future(hosting.start()), asyncio.create_task(self._listen(hosting))
+        while not running.done():
+            activity.heartbeat(hosting.beat())
+            try:
+                await asyncio.wait([running], timeout=BEAT_S)
+            except asyncio.CancelledError:
+                hosting.stop()
+        listening.cancel()
+        return running.result()
+
+    async def _listen(self, hosting: Hosting) -> None:
+        handle, keyring = (
+            activity.client().get_workflow_handle(str(activity.info().workflow_id)),
+            Keyring(self._profile),
+        )
+        while True:
+            with suppress(RPCError):
+                async for event in handle.fetch_history_events(wait_new_event=True):
+                    for payload in event.workflow_execution_signaled_event_attributes.input.payloads:
+                        with suppress(Untrusted, ValueError, TypeError):
+                            if (news := News(**json.loads(payload.data))).allowance_usd is not None:
+                                hosting.lower_allowance(float(news.allowance_usd))
+                            elif keyring.check(news.signed_part(hosting.order.id), news.signature):
+                                hosting.tell(news.name, news.text)
+            await asyncio.sleep(RETRY_S)

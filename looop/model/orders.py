@@ -1,0 +1,34 @@
+"""A turn that is to run on another machine."""
+
+from dataclasses import dataclass
+
+from looop.model.settings import Cluster, Runner
+from looop.model.workers import Job
+
+
+@dataclass(frozen=True)
+class Order:
+    """What a node is asked to do. It travels as the expression of a signed snapshot."""
+
+    id: str
+    home: str
+    """The same for every turn of one worker. It names the worker's folder on a node."""
+    job: Job
+    """With no agent: how to start the runner is the node's to work out."""
+    runner_name: str
+    runner: Runner | None
+    allowance_usd: float
+    history: str
+    told: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    """What an envoy needs. It holds the settings of that time, so that an edit strands no turn."""
+
+    order: Order
+    snapshot: str
+    """Its path in the profile."""
+    cluster: Cluster
+    node: str | None
+    """The one that has the conversation."""

@@ -1,0 +1,67 @@
+"""The writer's side of a turn on a node: it signs the order, and keeps an envoy on it. It never speaks to Temporal."""
+
+import importlib.util
+from dataclasses import replace
+from pathlib import Path
+
+from looop.host import files
+from looop.host.git import Git
+from looop.model.accounts import Account, Step
+from looop.model.errors import Refused
+from looop.model.orders import Dispatch, Order
+from looop.model.settings import Cluster, Settings
+from looop.model.text import digest, parse_json, usd
+from looop.model.workers import Job, Progress, Worker
+from looop.snapshots.chain import seal
+from looop.store import commits, records
+from looop.store.profile import Profile
+from looop.store.worker_folder import WorkerFolder
+from looop.store.writer import Writer
+from looop.workers import mailbox
+from looop.workers.launching import ENVOY, launching
+
+MAX_DEATHS = 5
+
+
+def cluster_for(profile: Profile, settings: Settings, worker: Worker) -> Cluster | None:
+    """A worker stays on the side on which it began, as its checkout is there."""
+    folder = WorkerFolder.of(profile, worker.id)
+    if worker.turns == 1 or not folder.job.exists():
+        return settings.cluster
+    earlier = records.load(Dispatch, folder.dispatch)
+    return (settings.cluster or earlier.cluster) if earlier else None
+
+
+def dispatch(
+    writer: Writer, settings: Settings, cluster: Cluster, worker: Worker, job: Job, allowance_usd: float
+) -> tuple[Job, list[commits.Change]]:
+    """The job with its commits pinned, and what to commit with it."""
+    if not importlib.util.find_spec("temporalio"):
+        raise Refused("the cluster setting needs looop's temporal extra; in its clone, run: pip install '.[temporal]'")
+    profile, folder = writer.profile, WorkerFolder.of(writer.profile, worker.id)
+    last = (folder.read_progress() if worker.turns > 1 else None) or Progress()
+    base = job.base or last.base or (Git(Path(job.repo), profile.user_env).commit("HEAD") if job.repo else None)
+    job, home = replace(job, base=base, start=last.commit), digest(f"{profile.root} {worker.id} {worker.run}")[:16]
+    runner = None if job.commit else settings.runner_named(worker.runner)
+    history, told = last.history if job.reply else "", mailbox.all_told(folder) if worker.turns > 1 else {}
+    order = Order(f"{home}-{worker.turns}", home, job, worker.runner, runner, allowance_usd, history, told)
+    expression = parse_json(records.dump(order))
+    if profile.secrets.mask_json(expression) != expression:
+        raise Refused("its runner or a check holds a secret, which is not sent to a node; use an environment variable")
+    steps = {"Wake": [Step(f"turn {worker.turns} of worker {worker.id} was to run on a node")]}
+    entry = seal(writer, Account("job", "looop", steps, [], {"allowance": usd(allowance_usd)}, [expression]))
+    sent = Dispatch(order, str(entry.path.relative_to(profile.root)), cluster, last.node if job.reply else None)
+    return job, [commits.put(folder.dispatch, sent), commits.drop(folder.deaths)]
+
+
+def reattach(profile: Profile, folder: WorkerFolder, turn_id: str) -> bool:
+    """A turn on a node outlives its envoy, as it does a reboot. Returns whether a new one has been started for it."""
+    progress = folder.read_progress() or Progress()
+    if not folder.dispatch.exists() or (progress.turn == turn_id and progress.ending):
+        return False
+    if files.size(folder.deaths) >= MAX_DEATHS:
+        files.remove(folder.dispatch)
+        return False
+    with launching(profile, folder, ENVOY, turn_id):
+        files.append(folder.deaths, b".")
+    return True

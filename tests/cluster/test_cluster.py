@@ -1,0 +1,259 @@
+"""Workers on nodes."""
+
+import asyncio
+import json
+import os
+import shutil
+import signal
+import ssl
+import subprocess
+
+import pytest
+from temporalio.client import Client, WorkflowFailureError
+from temporalio.service import RPCError
+
+from looop.cluster.temporal import Parcel, TurnWorkflow, Unreachable, connect
+from looop.model.actions import KillWorker, StartWorker, TellWorker
+from looop.model.errors import BadInput
+from looop.model.requests import Direct
+from looop.model.settings import Cluster, Tls
+from looop.store import fleet
+from tests.support.loop import until
+from tests.support.specs import MEND, Runs
+
+pytestmark = pytest.mark.cluster
+
+SPEND = """echo '{"cost_usd": 0.25}'"""
+UNTIL_TOLD = 'echo begun; until [ -n "$(ls ../told)" ]; do sleep 0.1; done; looop told'
+
+
+def start(loop, name="w", **fields):
+    return loop.request(Direct(StartWorker(id=name, prompt=f"Task {name}", **fields)))
+
+
+def begun(loop, name="w"):
+    until(lambda: "begun" in loop.log(name), 60)
+
+
+def host_of(cluster):
+    [node] = (node for node in cluster.nodes if node.folders)
+    return node
+
+
+def test_fifty_workers_on_two_nodes_each_run_once_and_come_back_verified(loop, cluster):
+    repo, names = loop.repo("grep -q fixed app.txt"), [f"w{number}" for number in range(50)]
+    cluster.works(f'echo "$prompt" | tail -1 | sed "s/^/fixed /" > app.txt; echo "$NODE" > "$out/node"; {SPEND}')
+    loop.configure(max_workers=8)
+    for node in cluster.nodes:
+        node.start()
+    for name in names:
+        until(lambda: loop.tick() and len(fleet.running_ids(loop.profile)) < 8, 120, 0.2)
+        start(loop, name, repo="app")
+    assert {(found.state, found.verify) for found in map(loop.finish, names)} == {("done", "pass")}
+    assert [repo.git("show", f"looop/{name}:app.txt") for name in names] == [f"fixed Task {name}" for name in names]
+    assert {loop.read(f"reports/{name}/node") for name in names} == {"one\n", "two\n"}
+    assert (loop.costs, sum(node.log.count(": begun") for node in cluster.nodes)) == ([0.25] * 50, 50)
+    until(lambda: [ref.split("/")[2] for ref in cluster.refs] == ["bases"])
+    assert ([node.folders for node in cluster.nodes], loop.json("snapshot", "verify")["verified"]) == ([[], []], 50)
+
+
+def test_asks_tell_kill_logs_and_verify_are_as_they_are_locally(loop, cluster):
+    repo = loop.repo("grep -q fixed app.txt")
+    first = 'echo half > app.txt; echo kept > ~/.cache/note; dd if=/dev/urandom of="$out/big" bs=1M count=5; looop ask Which --option A'
+    cluster.works(
+        f'case "$prompt" in *"person answers"*) cat app.txt ~/.cache/note; {UNTIL_TOLD};; *) {first};; esac; {SPEND}'
+    )
+    for node in cluster.nodes:
+        node.start()
+    start(loop, repo="app")
+    waiting = loop.finish()
+    assert (waiting.state, loop.json("asks")[0]["options"], (loop.root / "reports/w/big").stat().st_size) == (
+        "waiting",
+        ["A"],
+        5 * 2**20,
+    )
+    loop.respond("answer", waiting.worker.ask, "A")
+    loop.tick()
+    begun(loop)
+    assert ("  half\n" in loop.log(), "  kept\n" in loop.log(), loop.worker().progress.node) == (
+        True,
+        True,
+        waiting.progress.node,
+    )
+    loop.request(Direct(TellWorker(id="w", message="Wrap it up")))
+    failed = loop.finish()
+    assert (failed.state, failed.verify, loop.log().count("Wrap it up"), loop.costs) == (
+        "failed",
+        "fail",
+        1,
+        [0.25, 0.25],
+    )
+
+    cluster.works(f"echo partial > app.txt; {SPEND}; echo begun; sleep 600")
+    start(loop, "k", repo="app")
+    begun(loop, "k")
+    loop.request(Direct(KillWorker(id="k")))
+    killed = loop.finish("k")
+    assert (killed.state, killed.detail, loop.costs[2:]) == ("killed", "stopped by a person", [0.25])
+    assert repo.git("show", "looop/k:app.txt") == "partial"
+
+
+def test_a_killed_node_is_a_failed_worker_that_is_booked_whole_and_not_run_again(loop, cluster):
+    cluster.works(f"{SPEND}; echo begun; sleep 600")
+    cluster.lost_after(4)
+    for node in cluster.nodes:
+        node.start()
+    start(loop)
+    begun(loop)
+    (node := host_of(cluster)).kill()
+    lost = loop.finish()
+    assert (lost.state, "node was lost" in lost.detail) == ("failed", True)
+    assert [(row["cost_usd"], row["estimated"]) for row in loop.ledger] == [(3, True)]
+    assert sum(each.log.count(": begun") for each in cluster.nodes) == 1
+    node.start()
+    until(lambda: not node.folders[0].is_supervised())
+    assert ": begun" not in node.log
+
+
+def test_an_answer_goes_to_another_node_with_the_work_if_the_first_is_gone(loop, cluster):
+    repo, (one, two) = loop.repo(), cluster.nodes
+    cluster.works('echo "$NODE" >> app.txt; case "$prompt" in *"person answers"*) ;; *) looop ask Which;; esac')
+    cluster.lost_after(4)
+    one.start()
+    start(loop, repo="app")
+    loop.respond("answer", loop.finish().worker.ask, "That")
+    one.process.terminate()
+    assert one.process.wait(30) == 0
+    two.start()
+    loop.tick()
+    assert (loop.finish().state, repo.git("show", "looop/w:app.txt").split()) == ("done", ["broken", "one", "two"])
+
+
+def test_a_turn_outlives_its_pulse_its_envoy_and_the_server(loop, cluster):
+    repo = loop.repo("grep -q fixed app.txt")
+    cluster.works(f"{SPEND}; {UNTIL_TOLD}; echo fixed > app.txt")
+    cluster.nodes[0].start()
+    pulse = loop.pulse()
+    start(loop, repo="app")
+    begun(loop)
+    pulse.kill()
+    os.kill(int(loop.worker().progress.supervisor[0]), signal.SIGKILL)
+    cluster.server.kill()
+    assert "cannot be reached" in loop.troubles
+    loop.configure(runner="scripted", notify="cat >> alerts")
+    loop.pulse()
+    until(lambda: "cannot be reached" in loop.read("alerts"), 60)
+    status = loop.json("status", code=1)
+    assert (status["pulse"]["running"], status["workers"][0]["state"], loop.calls) == (True, "running", 1)
+    loop.cli("worker", "tell", "w", "Finish")
+    cluster.server.start()
+    until(lambda: loop.worker().worker.is_over and not loop.troubles, 120, 0.1)
+    assert (loop.worker().verify, repo.branches, loop.log().count("begun")) == ("pass", ["looop/w", "main"], 1)
+    assert [row["cost_usd"] for row in loop.ledger if row["kind"] == "worker"] == [0.25]
+
+
+def test_the_cap_holds_across_nodes_with_the_server_down(loop, cluster):
+    cluster.works("""echo begun; sleep 4; while :; do echo '{"cost_usd": 0.1}'; sleep 0.3; done""")
+    loop.configure(max_daily_usd=1, max_worker_usd=0.4, max_workers=9)
+    for node in cluster.nodes:
+        node.start()
+    for name in "abc":
+        start(loop, name)
+    assert "budget" in loop.cli("worker", "start", "d", "More", code=1).stderr
+    for name in "abc":
+        begun(loop, name)
+    cluster.server.kill()
+    until(lambda: sum(ref.endswith("/result") for ref in cluster.refs) == 3, 60, 0.2)
+    cluster.lost_after(4)
+    cluster.server.start()
+    assert all("allowance" in loop.finish(name).detail for name in "abc")
+    assert sorted(loop.costs) == pytest.approx([0.3, 0.5, 0.5])
+
+
+def test_a_lowered_cap_reaches_a_node(loop, cluster):
+    cluster.works(f"{SPEND}; echo begun; sleep 600")
+    cluster.nodes[0].start()
+    start(loop)
+    begun(loop)
+    loop.configure(max_daily_usd=0.1)
+    loop.tick()
+    assert ("allowance" in loop.finish().detail, loop.costs) == (True, [0.25])
+
+
+def test_a_node_takes_only_what_a_trusted_key_signed_and_only_once(loop, cluster):
+    def submitted(snapshot, name):
+        async def submit():
+            client = await Client.connect(loop.settings["cluster"]["address"])
+            await client.execute_workflow(TurnWorkflow.run, Parcel(snapshot, 30, None), id=name, task_queue="looop")
+
+        with pytest.raises(WorkflowFailureError) as caught:
+            asyncio.run(submit())
+        return caught.value.cause.__cause__.message
+
+    one, two = cluster.nodes
+    cluster.works(SPEND)
+    start(loop, "withdrawn")
+    until(lambda: cluster.refs)
+    loop.request(Direct(KillWorker(id="withdrawn")))
+    one.start()
+    start(loop)
+    assert (loop.finish().state, loop.costs) == ("done", [0, 0.25])
+    withdrawn, done = (path.read_text() for path in sorted(loop.root.glob("snapshots/*/*.md")))
+    assert "taken before" in submitted(done, "again")
+    assert "withdrawn" in submitted(withdrawn, "late")
+    assert "changed" in submitted(done.replace("Task w", "Other"), "edited")
+    one.kill()
+    two.start()
+    assert "taken before" in submitted(done, "elsewhere")
+    loop.cli("snapshot", "key", "rotate")
+    start(loop, "stranger")
+    assert ("which is unknown" in loop.finish("stranger").detail, loop.costs[2:]) == (True, [0])
+
+
+def test_a_loop_is_made_and_checked_on_nodes_and_reviewed_here(loop, cluster):
+    runs = Runs(loop)
+    cluster.works(f'case "$prompt" in *"round 1 of"*) echo "$NODE" > src/first.txt;; *) {MEND};; esac')
+    for node in cluster.nodes:
+        node.start()
+    run = runs.run()
+    assert (run.state, len(run.rounds), run.round.diff.files) == (
+        "AUTO_APPROVED",
+        2,
+        ["src/app.txt", "src/first.txt"],
+    ), loop.journal
+    assert runs.repo.git("show", f"{run.branch}:src/first.txt") in ("one", "two")
+    assert not (loop.root / "workers/mend-1/work").exists()
+    assert json.loads(loop.read("workers/mend-1/progress.json"))["node"]
+
+
+def test_mutual_tls_and_an_api_key(loop, cluster):
+    cert, key = loop.folder / "cert.pem", loop.folder / "key.pem"
+    own = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost", "-addext", "basicConstraints=CA:FALSE"]
+    making = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-out", cert, "-keyout", key, *own]
+    subprocess.run([shutil.which("openssl", path=os.defpath), *making], check=True, capture_output=True)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=cert)
+    context.load_cert_chain(cert, key)
+    context.set_alpn_protocols(["h2"])
+    context.verify_mode = ssl.CERT_REQUIRED
+
+    async def relay(reader, writer):
+        async def copy(source, target):
+            while data := await source.read(65_536):
+                target.write(data)
+            target.close()
+
+        inner = await asyncio.open_connection("127.0.0.1", cluster.server.port)
+        await asyncio.gather(copy(reader, inner[1]), copy(inner[0], writer), return_exceptions=True)
+
+    async def connects(**tls):
+        async with await asyncio.start_server(relay, "127.0.0.1", 0, ssl=context) as front:
+            address = f"localhost:{front.sockets[0].getsockname()[1]}"
+            given = Cluster(address=address, remote="unused", api_key_env="KEY", tls=Tls(**tls))
+            return await (await connect(loop.profile, given)).count_workflows()
+
+    with pytest.raises(BadInput, match="KEY, which is not set"):
+        asyncio.run(connects())
+    loop.env["KEY"] = "dummy"
+    assert asyncio.run(connects(ca=str(cert), cert=str(cert), key=str(key))).count == 0
+    with pytest.raises((Unreachable, RPCError)):
+        asyncio.run(connects(ca=str(cert)))
