@@ -19,7 +19,7 @@ def fresh(loop):
 
 def test_help_version_and_completion(loop):
     shown = loop.cli("--help").stdout
-    assert all(name in shown for group in COMMANDS.values() for name in group)
+    assert [name for group in COMMANDS.values() for name in group if f"│ {name} " not in shown] == ["sense"]
     assert loop.cli("--version").stdout == f"looop {__version__}\n"
     assert "status" in loop.cli("statsu", code=2).stderr
     completing = {"_LOOOP_COMPLETE": "complete_bash", "COMP_WORDS": "looop goal ar", "COMP_CWORD": "2"}

@@ -8,7 +8,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from looop.loops.arbiter import Facts, arbitrate
-from looop.loops.breakers import Breakers, Record
+from looop.loops.breakers import Breakers, Ruled
 from looop.loops.commands import silent_passes, split_checks
 from looop.loops.derivation import derive
 from looop.loops.globs import HUMAN_OWNED, human_owned, matching
@@ -272,8 +272,8 @@ class TestBreakers:
         return Breakers.of(records).holding("a", version)
 
     def judged(self, run, *, rejected=True):
-        approved = Record(0, "AUTO_APPROVED", "a", "", run, "v1")
-        return [approved, replace(approved, event="rejected"), Record(0, "reset", "a", "")] if rejected else [approved]
+        approved = Ruled(0, "AUTO_APPROVED", "a", "", run, "v1")
+        return [approved, replace(approved, event="rejected"), Ruled(0, "reset", "a", "")] if rejected else [approved]
 
     def test_a_rejected_approval_suspends_the_loop_until_a_reset_whatever_its_version(self):
         approved, rejected, reset = self.judged("1")
@@ -282,18 +282,18 @@ class TestBreakers:
         assert self.holding(replace(approved, event="HUMAN_ESCALATED"), rejected) == "none"
 
     def test_three_in_a_row_expire_the_version_and_no_reset_helps(self):
-        three = [*self.judged("1"), *self.judged("2"), *self.judged("3"), Record(0, "reset", "", "")]
+        three = [*self.judged("1"), *self.judged("2"), *self.judged("3"), Ruled(0, "reset", "", "")]
         assert (self.holding(*three), self.holding(*three, version="v2")) == ("policy_expired", "none")
         assert self.holding(*three[:3], *self.judged("kept", rejected=False), *three[3:]) == "none"
 
     def test_a_sixth_escalation_in_a_day_opens_the_circuit_until_a_reset(self):
         def escalations(*hours):
-            return [Record(hour * 3_600, "HUMAN_ESCALATED", "b", "", counts=True) for hour in hours]
+            return [Ruled(hour * 3_600, "HUMAN_ESCALATED", "b", "", counts=True) for hour in hours]
 
         assert self.holding(*escalations(0, 1, 2, 3, 4, 24.5)) == "none"
         assert self.holding(*escalations(0, 1, 2, 3, 4), replace(*escalations(5), counts=False)) == "none"
         assert self.holding(*escalations(0, 1, 2, 3, 4, 23, 500)) == "circuit_open"
-        assert self.holding(*escalations(0, 1, 2, 3, 4, 5), Record(0, "reset", "", ""), *escalations(6)) == "none"
+        assert self.holding(*escalations(0, 1, 2, 3, 4, 5), Ruled(0, "reset", "", ""), *escalations(6)) == "none"
 
 
 BODY = "The export button throws away every row after the first thousand, and nobody is told about it."

@@ -111,6 +111,7 @@ def fill_and_free(folder, rounds):
             assert "is full" in loop.troubles
             assert pulse.poll() is None
             (loop.root / "ballast").unlink()
+            loop.cli("wake")  # A paid call that the full disk spoiled backs off for a minute.
         (truth / "enough").touch()
         until(lambda: loop.journal[-1] == "noop", 60)
         loop.cli("down")

@@ -195,7 +195,7 @@ def test_with_a_short_path_a_named_program_finds_its_interpreter_or_doctor_names
 
 
 def test_endless_output_is_cut_and_old_runs_are_pruned(loop, monkeypatch):
-    monkeypatch.setattr("looop.store.runs.KEPT", 3)
+    monkeypatch.setattr("looop.store.call_files.KEPT", 3)
     loop.then("yes | tr -d '\\n' | head -c 200000000")
     assert "printed too much" in loop.tick().detail
     assert sum(path.stat().st_size for path in loop.root.rglob("*")) < 2_000_000

@@ -84,7 +84,7 @@ def signed(text, profile):
     return with_keys(text, PromptSignature=digest, Signature=Keyring(profile).sign(signed_message(digest)))
 
 
-def verdict(loop, text):
+def judgement(loop, text):
     return Chain(loop.profile, None).judge_file(loop.write("one.md", text))[1]
 
 
@@ -188,7 +188,7 @@ def test_the_hash_changes_with(name):
 @pytest.mark.parametrize("name", UNSOUND)
 def test_even_a_good_signature_does_not_excuse(loop, name):
     text, reason = UNSOUND[name]
-    found = verdict(loop, signed(text, loop.profile))
+    found = judgement(loop, signed(text, loop.profile))
     assert found.status == "invalid"
     assert re.search(reason, str(found))
 
@@ -196,7 +196,7 @@ def test_even_a_good_signature_does_not_excuse(loop, name):
 @pytest.mark.parametrize("name", MALFORMED)
 def test_a_file_is_refused_for(loop, name):
     text, reason = MALFORMED[name]
-    assert re.search(f"^invalid: .*{reason}", str(verdict(loop, text)))
+    assert re.search(f"^invalid: .*{reason}", str(judgement(loop, text)))
 
 
 def test_nesting_up_to_the_limit_is_all_hashed():
@@ -208,19 +208,19 @@ def test_nesting_up_to_the_limit_is_all_hashed():
 
 def test_only_a_signature_by_a_trusted_key_counts(loop, tmp_path):
     good, changed = signed(SAMPLE, loop.profile), edited("green", "red")
-    assert verdict(loop, good).status == "signed"
-    assert verdict(loop, "\ufeff" + good.replace("\n", "\r\n")).status == "signed"
-    assert verdict(loop, SAMPLE).status == "unsigned"
-    assert verdict(loop, with_keys(SAMPLE, PromptSignature=hash_of(SAMPLE))).status == "digest-only"
-    assert "not a whole digest" in str(verdict(loop, good.replace(hash_of(SAMPLE), hash_of(SAMPLE)[:13] + "...")))
-    assert "changed after it was signed" in str(verdict(loop, good.replace("green", "red")))
+    assert judgement(loop, good).status == "signed"
+    assert judgement(loop, "\ufeff" + good.replace("\n", "\r\n")).status == "signed"
+    assert judgement(loop, SAMPLE).status == "unsigned"
+    assert judgement(loop, with_keys(SAMPLE, PromptSignature=hash_of(SAMPLE))).status == "digest-only"
+    assert "not a whole digest" in str(judgement(loop, good.replace(hash_of(SAMPLE), hash_of(SAMPLE)[:13] + "...")))
+    assert "changed after it was signed" in str(judgement(loop, good.replace("green", "red")))
     recomputed = good.replace("green", "red").replace(hash_of(SAMPLE), hash_of(changed))
-    assert "the signature is not key" in str(verdict(loop, recomputed))
-    assert "is not 'ed25519" in str(verdict(loop, good.replace("ed25519:", "none:")))
+    assert "the signature is not key" in str(judgement(loop, recomputed))
+    assert "is not 'ed25519" in str(judgement(loop, good.replace("ed25519:", "none:")))
     stranger = Profile(tmp_path / "other", {"HOME": str(tmp_path / "their home")})
-    assert "unknown" in str(verdict(loop, signed(SAMPLE, stranger)))
+    assert "unknown" in str(judgement(loop, signed(SAMPLE, stranger)))
     Keyring(loop.profile).revoke(Keyring(loop.profile).own_id)
-    assert "revoked" in str(verdict(loop, good))
+    assert "revoked" in str(judgement(loop, good))
 
 
 def test_what_is_not_rom_is_flagged_and_keeps_its_order():

@@ -1,7 +1,6 @@
 """Where alerts go, and how each kind of target is reached."""
 
 import html
-import shutil
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -31,7 +30,7 @@ def targets(profile: Profile, notify: Notify) -> list[Target]:
     )
     if notify.desktop or (notify.desktop is None and not chosen):
         name = "osascript" if sys.platform == "darwin" else "notify-send"
-        if program := shutil.which(name, path=profile.environ.get("PATH", "")):
+        if program := profile.which(name):
             chosen.append(Target("desktop", program))
     return chosen
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from looop.cli.console import AsJson, profile_of, safe, show, show_json
-from looop.pulse.checkup import check_up
+from looop.setup.checkup import check_up
 
 _COLORS = {"ok": "green", "note": "yellow", "fail": "red"}
 

@@ -9,7 +9,7 @@ import typer
 from looop.cli.console import AsJson, profile_of, say, show, show_diff, show_json, show_table
 from looop.cli.sending import send
 from looop.model.errors import LooopError, Refused
-from looop.model.requests import Record, Rollback
+from looop.model.requests import RecordEdits, Rollback
 from looop.model.text import clip
 from looop.model.waiting import local_time
 from looop.snapshots.versions import Versions
@@ -55,5 +55,5 @@ def _up_to_date(profile: Profile) -> Versions:
     """A running pulse records a person's edits by itself."""
     if not Holder.live(profile):
         with suppress(LooopError, OSError):
-            submit(profile, Record())
+            submit(profile, RecordEdits())
     return Versions(profile)

@@ -19,7 +19,7 @@ from looop.sensing.documents import PLAYBOOK_CHARS
 from looop.snapshots.accounts import expression_in
 from looop.snapshots.chain import Chain, Entry
 from looop.snapshots.moves import recorded_prompt
-from looop.store import runs
+from looop.store import call_files
 from looop.store.policy import MAX_FILE_BYTES
 from looop.store.profile import Profile
 from looop.store.settings import read_settings
@@ -28,7 +28,9 @@ from looop.tick.requests import submit
 
 def replay(
     ctx: typer.Context,
-    last: Annotated[int, typer.Option(metavar="N", min=1, max=runs.KEPT, help="How many of the latest decisions.")] = 5,
+    last: Annotated[
+        int, typer.Option(metavar="N", min=1, max=call_files.KEPT, help="How many of the latest decisions.")
+    ] = 5,
     runner: Annotated[str | None, typer.Option(metavar="NAME", help="Rather than the settings' runner.")] = None,
     playbook: Annotated[Path | None, typer.Option(metavar="FILE", help="Rather than the PLAYBOOK of then.")] = None,
     as_json: AsJson = False,

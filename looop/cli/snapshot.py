@@ -40,7 +40,7 @@ def list_snapshots(ctx: typer.Context, count: Count = LISTED, as_json: AsJson = 
         return show_json(
             [
                 {"id": e.id, "ts": e.metadata.get("Timestamp"), "kind": e.metadata.get("Kind"), "outcome": line}
-                | {"status": e.verdict.status, "digest": e.verdict.digest, "path": str(e.path)}
+                | {"status": e.judgement.status, "digest": e.judgement.digest, "path": str(e.path)}
                 for e, line in found
             ]
         )
@@ -49,7 +49,7 @@ def list_snapshots(ctx: typer.Context, count: Count = LISTED, as_json: AsJson = 
             entry.id,
             local_time(ts) if (ts := entry.snapshot and parser.time_of(entry.snapshot)) else "",
             entry.metadata.get("Kind", ""),
-            clip(str(entry.verdict) if entry.verdict.problems else line, 120),
+            clip(str(entry.judgement) if entry.judgement.problems else line, 120),
         )
         for entry, line in found
     )
@@ -93,15 +93,15 @@ def verify(
 
 
 def _verify_file(chain: Chain, file: Path, as_json: bool) -> set[str]:
-    verdict = chain.judge_file(file)[1]
+    judgement = chain.judge_file(file)[1]
     if as_json:
-        show_json({"ok": not verdict.problems, **asdict(verdict)})
-    if verdict.problems:
-        raise LooopError("\n".join(f"{file}: {verdict.status}: {problem}" for problem in verdict.problems))
+        show_json({"ok": not judgement.problems, **asdict(judgement)})
+    if judgement.problems:
+        raise LooopError("\n".join(f"{file}: {judgement.status}: {problem}" for problem in judgement.problems))
     if not as_json:
-        lines = clip(", ".join(map(str, verdict.low_trust_lines)), 200)
-        show(f"{file}: {verdict}" + (f"; low-trust, as it is not ROM: line {lines}" if lines else ""))
-    return {verdict.key}
+        lines = clip(", ".join(map(str, judgement.low_trust_lines)), 200)
+        show(f"{file}: {judgement}" + (f"; low-trust, as it is not ROM: line {lines}" if lines else ""))
+    return {judgement.key}
 
 
 def _verify_chain(chain: Chain, first: int, as_json: bool) -> set[str]:
@@ -110,7 +110,7 @@ def _verify_chain(chain: Chain, first: int, as_json: bool) -> set[str]:
         total = head.number - first + 1 if (head := chain.newest()) else 0
         for entry in with_progress(audit(chain, first), total, "verifying"):
             count += 1
-            keys.add(entry.verdict.key)
+            keys.add(entry.judgement.key)
     except Broken as error:
         complain(str(broken := error))
     if as_json:

@@ -86,10 +86,8 @@ class Envoy:
         job, folder = self._turn.job, self._folder
         mailbox.forget_question(folder)
         if not folder.git.exists():
-            making = ("clone", "--shared", job.repo) if job.repo else ("init",)
-            Git(folder.root, self._turn.profile.user_env)(
-                making[0], "-q", "--bare", "--template=", *making[1:], folder.git
-            )
+            repo = Path(job.repo) if job.repo else None
+            Git(folder.root, self._turn.profile.user_env).make_bare(folder.git, borrowing_from=repo)
         self._turn.report(base=job.base)
         self._remote.post_ticket([job.base, job.start, job.commit])
         self._note(_Notes(self._order.id))

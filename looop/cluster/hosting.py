@@ -39,11 +39,11 @@ _STOPPED = f"{BY_SIGNAL} to its node"
 def accept(profile: Profile, text: str) -> Order:
     """Raises Refused unless `text` is an order that a trusted key signed, and that this node has not had before."""
     snapshot = parser.parse(text)
-    if (verdict := Chain(profile, None).judge(snapshot)).problems or snapshot.metadata.get("Kind") != "job":
-        raise Refused(f"the order is refused: {verdict if verdict.problems else 'it is no job'}")
+    if (judgement := Chain(profile, None).judge(snapshot)).problems or snapshot.metadata.get("Kind") != "job":
+        raise Refused(f"the order is refused: {judgement if judgement.problems else 'it is no job'}")
     order = records.parse(Order, snapshot.expression[0].text, Path("the order"))
     try:
-        files.write(profile.orders / order.id, f"{verdict.digest}\n", exclusive=True)
+        files.write(profile.orders / order.id, f"{judgement.digest}\n", exclusive=True)
     except FileExistsError:
         raise Refused("the order is refused: it has been taken before") from None
     return order
@@ -170,7 +170,7 @@ class Hosting:
 def tidy(profile: Profile, settings: Settings, *, stop_all: bool = False) -> None:
     """Removes each folder whose work has all been delivered, though a conversation that waits is kept for a while."""
     if not profile.mirror.exists():
-        Git(profile.root, profile.user_env)("init", "-q", "--bare", "--template=", profile.mirror)
+        Git(profile.root, profile.user_env).make_bare(profile.mirror)
     for folder in (WorkerFolder.of(profile, name) for name in files.names_in(profile.workers)):
         with suppress(OSError):
             if stop_all and folder.is_supervised():  # Its order died with the last node.

@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import json
-import os
 import signal
 import socket
 from collections.abc import Callable
@@ -33,7 +32,7 @@ RETRY_S = 3
 def run_node(profile: Profile, say: Callable[[str], None]) -> None:
     if not (cluster := (settings := read_settings(profile)).cluster):
         raise BadInput(f"{profile.settings}: a node needs the cluster setting")
-    if why_not := bubblewrap.why_not(profile.environ.get("PATH", os.defpath)):
+    if why_not := bubblewrap.why_not(profile.search_path):
         raise Refused(f"a node runs nothing without the sandbox: {why_not}")
     if "trusted" not in Keyring(profile).listing().values():
         raise Refused("it trusts no key. Give it the pulse's: `looop snapshot key export` there, and `key trust` here")

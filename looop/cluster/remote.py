@@ -12,18 +12,16 @@ from pathlib import Path
 from looop.host.git import Git, GitError
 from looop.store.profile import Profile
 
+_FOR_TRANSPORT = ("transfer.fsckObjects=false", "safe.bareRepository=all")
+
 
 class Remote:
     def __init__(self, profile: Profile, url: str, repository: Path, order_id: str) -> None:
         """`repository` is a bare one of looop's own, here."""
-        self._profile, self._url, self._repository = (
-            profile,
-            str(profile.expand(url)) if url[0] == "~" else url,
-            repository,
-        )
+        self._profile, self._url, self._repository = profile, profile.expand_url(url), repository
         self._ticket, self._result = (f"refs/looop/turns/{order_id}/{name}" for name in ("ticket", "result"))
         self._git = Git(repository, profile.user_env)
-        self._transport = Git(repository, profile.user_env, config=("transfer.fsckObjects=false",), as_user=True)
+        self._transport = Git(repository, profile.user_env, config=_FOR_TRANSPORT, as_user=True)
 
     def post_ticket(self, commits: Iterable[str | None]) -> str:
         parents = list(dict.fromkeys(filter(None, commits)))

@@ -1,12 +1,17 @@
 """What an envoy and a node share of Temporal: the connection, the workflow, and the messages that pass through it."""
 
+import asyncio
 from dataclasses import dataclass
 from datetime import timedelta
 
 from temporalio import workflow
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client, TLSConfig
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, TimeoutError, TimeoutType
+from temporalio.service import RPCError
 
 from looop.model.errors import BadInput, LooopError
 from looop.model.settings import Cluster, Tls
@@ -91,6 +96,20 @@ async def connect(profile: Profile, cluster: Cluster) -> Client:
         return await Client.connect(cluster.address, namespace=cluster.namespace, api_key=key, tls=tls)
     except (RuntimeError, ValueError) as error:
         raise Unreachable(one_line(str(error), 200)) from None
+
+
+def count_nodes(profile: Profile, cluster: Cluster) -> int:
+    """How many have asked for work in the last few minutes."""
+
+    async def count() -> int:
+        queue, kind = TaskQueue(name=cluster.task_queue), TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY
+        request = DescribeTaskQueueRequest(namespace=cluster.namespace, task_queue=queue, task_queue_type=kind)
+        return len((await (await connect(profile, cluster)).workflow_service.describe_task_queue(request)).pollers)
+
+    try:
+        return asyncio.run(count())
+    except (RPCError, Unreachable) as error:
+        raise LooopError(f"Temporal at {cluster.address}: {error}") from None
 
 
 def _tls(profile: Profile, tls: Tls) -> TLSConfig:

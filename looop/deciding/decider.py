@@ -18,7 +18,7 @@ from looop.model.settings import Settings
 from looop.model.text import one_line
 from looop.model.world import World
 from looop.runners.calls import Answer, Call, call
-from looop.store import runs
+from looop.store import call_files
 from looop.store.profile import Profile
 from looop.store.writer import Writer
 
@@ -32,16 +32,16 @@ class NoDecision:
 def decide(
     writer: Writer, settings: Settings, world: World, wake: Wake, budget: Budget | None, should_stop: Callable[[], bool]
 ) -> Proposal | NoDecision:
-    profile, run_id = writer.profile, runs.new_id(writer.profile)
+    profile, call_id = writer.profile, call_files.new_id(writer.profile)
     prompt = build_prompt(profile, settings, writer.state, world, wake)
     account = grounds.before_a_call(writer.state, wake, prompt, settings, budget)
     writer.state = writer.state.calling(profile.clock())
-    answered = ask_for_decision(writer, settings, Call(run_id, "tick", settings.runner, prompt.question), should_stop)
+    answered = ask_for_decision(writer, settings, Call(call_id, "tick", settings.runner, prompt.question), should_stop)
     if isinstance(answered, NoDecision):
         return answered
     decision, answer = answered
     shown = (world.items, signals_of(world), wake.causes, prompt.notes, prompt.attended)
-    move = Move(run_id, decision, ByRunner(settings.runner, wake.situation, *shown, answer.cost.usd))
+    move = Move(call_id, decision, ByRunner(settings.runner, wake.situation, *shown, answer.cost.usd))
     if isinstance(action := decision.action, FileAction):
         unseen = action.content is not None and action.target in world.documents and action.target not in prompt.whole
         objection = f"{action.target} was not shown in full, so it cannot be replaced whole" if unseen else ""
@@ -62,7 +62,7 @@ def ask_for_decision(
         return NoDecision(answer.fault or bad_answer, answer.cost.usd)
 
 
-def _consume(profile: Profile, run_id: str, answer: Answer) -> str:
+def _consume(profile: Profile, call_id: str, answer: Answer) -> str:
     """The decision file if the runner wrote one, else what it printed. Raises BadInput if neither can be used."""
     try:
         if not profile.holds(profile.decision):
@@ -72,7 +72,7 @@ def _consume(profile: Profile, run_id: str, answer: Answer) -> str:
         text = files.read_text(profile.decision, MAX_ANSWER_BYTES) or ""
     finally:
         _clear(profile)
-    runs.file_away(profile, run_id, "decision.json", text)
+    call_files.file_away(profile, call_id, "decision.json", text)
     if not (text.strip() and answer.usable):
         raise BadInput(f"{SOURCE}: the runner gave no decision")
     return text

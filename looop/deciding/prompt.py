@@ -18,8 +18,8 @@ from looop.model.waiting import local_time
 from looop.model.world import PLAYBOOK, Document, Reading, World, signal_key
 from looop.runners.base import Question
 from looop.store import asks, fleet, journal
+from looop.store.fleet import would_be_confined
 from looop.store.profile import Profile
-from looop.store.settings import would_be_confined
 
 # In characters. The PLAYBOOK and each goal are clipped as they are read.
 GOALS_SHARE = 48_000

@@ -11,7 +11,7 @@ from looop.model.outcomes import Outcome
 from looop.model.rules import Matches, Rule
 from looop.model.state import State
 from looop.model.waiting import local_time
-from looop.store import runs
+from looop.store import call_files
 from looop.store.profile import Profile
 
 
@@ -31,9 +31,9 @@ def _move(profile: Profile, rule: Rule, matches: Matches) -> Move:
     try:
         action, env = rule.action(reading), rule.variables(reading)
     except BadInput as error:
-        return Move(runs.new_id(profile), Decision(Noop()), origin, defect=str(error))
+        return Move(call_files.new_id(profile), Decision(Noop()), origin, defect=str(error))
     base = matches.world.policy.get(action.target) if isinstance(action, FileAction) else None
-    return Move(runs.new_id(profile), Decision(action), origin, env, base)
+    return Move(call_files.new_id(profile), Decision(action), origin, env, base)
 
 
 def rule_hold(state: State, matches: Matches, now: float) -> Outcome | None:

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -58,7 +58,3 @@ def why_not(search_path: str) -> str:
     argv = [*command(search_path, [], Path("/")), "/bin/sh", "-c", "! echo > /probe && echo > /tmp/probe"]
     ended = process.run(process.Job(argv, Path("/"), {}, PROBE_TIMEOUT_S, sweep=False))
     return "" if ended.ok else one_line(ended.stderr.decode(errors="replace"), 200) or ended.in_words
-
-
-def works(environ: Mapping[str, str]) -> bool:
-    return not why_not(environ.get("PATH", os.defpath))

@@ -64,6 +64,11 @@ class Git:
             raise GitError(f"git {args[0]} failed in {self.folder}: {said}")
         return ended.stdout
 
+    def make_bare(self, target: Path, *, borrowing_from: Path | None = None) -> None:
+        """A repository with no hooks. It may borrow another's objects, which copies none of them."""
+        source = ("clone", "--shared", borrowing_from) if borrowing_from else ("init",)
+        self(source[0], "-q", "--bare", "--template=", *source[1:], target)
+
     def commit(self, ref: str) -> str:
         if not (found := self.run("rev-parse", "-q", "--verify", "--end-of-options", f"{ref}^{{commit}}")).ok:
             raise NoSuchCommit(f"{self.folder} is not the top of a git repository with a commit {ref}")

@@ -14,7 +14,7 @@ REJECTIONS_IN_A_ROW = 3
 
 
 @dataclass(frozen=True)
-class Record:
+class Ruled:
     """A line of `rulings.jsonl`."""
 
     ts: float
@@ -39,7 +39,7 @@ class Breakers:
     """For each version, its approved runs in order, and whether a person rejected each."""
 
     @classmethod
-    def of(cls, records: Iterable[Record]) -> Self:
+    def of(cls, records: Iterable[Ruled]) -> Self:
         breakers = cls()
         for record in records:
             breakers.take(record)
@@ -48,9 +48,9 @@ class Breakers:
     @classmethod
     def read(cls, profile: Profile) -> Self:
         """Raises BadInput if a record is damaged."""
-        return cls.of(loop_runs.rows(Record, profile.rulings))
+        return cls.of(loop_runs.rows(Ruled, profile.rulings))
 
-    def take(self, record: Record) -> None:
+    def take(self, record: Ruled) -> None:
         approvals = self._approvals.setdefault(record.version, {})
         if record.event == "AUTO_APPROVED":
             approvals[record.run] = False

@@ -8,8 +8,8 @@ from looop.loops.triggers import check_trigger
 from looop.loops.validation import read_spec, validate_spec
 from looop.model.errors import BadInput, Refused
 from looop.model.loopspec import Binding, Loop
-from looop.model.schema import did_you_mean, validate
-from looop.model.text import digest, parse_json, printable
+from looop.model.schema import did_you_mean, validate_json
+from looop.model.text import digest, printable
 from looop.store.profile import Profile
 
 
@@ -67,10 +67,7 @@ class Catalog:
         if problem := spec_file.problem or binding_file.problem:
             raise BadInput(problem)
         spec = validate_spec(spec_file.text, str(spec_path), self._profile.environ).require()
-        try:
-            binding = validate(Binding, parse_json(binding_file.text), str(binding_path))
-        except ValueError as error:
-            raise BadInput(f"{binding_path}: not valid JSON: {error}") from None
+        binding = validate_json(Binding, binding_file.text, str(binding_path))
         if spec.name != name:
             raise BadInput(f"{spec_path}: loop.name is {spec.name}, but should be the file's name")
         if binding.production and binding.production.spec_hash != spec.digest:

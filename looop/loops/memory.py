@@ -29,7 +29,7 @@ _QUOTATION = re.compile(r"(?m)^> ?\[(.+?), lines? (\d{1,6})(?:-(\d{1,6}))?\](.*)
 
 
 @dataclass(frozen=True)
-class Entry:
+class Memo:
     """A line of `memory.jsonl`."""
 
     run: str
@@ -37,12 +37,12 @@ class Entry:
     text: str
 
 
-def recalled(profile: Profile, run: Run) -> list[Entry]:
+def recalled(profile: Profile, run: Run) -> list[Memo]:
     spec = run.loop.spec
     latest = {
-        kind: deque[Entry](maxlen=OFFERED_OF_A_KIND) for kind in spec.memory.write if kind not in spec.context.exclude
+        kind: deque[Memo](maxlen=OFFERED_OF_A_KIND) for kind in spec.memory.write if kind not in spec.context.exclude
     }
-    for entry in loop_runs.rows(Entry, _path(profile, run)):
+    for entry in loop_runs.rows(Memo, _path(profile, run)):
         latest.get(entry.kind, deque()).append(entry)
     return [entry for entries in latest.values() for entry in entries]
 
@@ -55,7 +55,7 @@ def remembering(profile: Profile, run: Run) -> Iterator[commits.Change]:
             if why := refusal(text, run.external):
                 yield journal.entry(profile, f"loop {run.id}: a {kind} entry was kept out of memory: {why}")
             else:
-                yield loop_runs.appending(_path(profile, run), Entry(run.id, kind, text))
+                yield loop_runs.appending(_path(profile, run), Memo(run.id, kind, text))
 
 
 def refusal(text: str, external: Sequence[Material]) -> str:

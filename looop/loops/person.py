@@ -5,11 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from looop.host.git import Git, GitError
-from looop.loops.breakers import Breakers, Record
+from looop.loops.breakers import Breakers, Ruled
 from looop.loops.rulings import recording, with_branch
 from looop.loops.starting import MAKING
 from looop.model.accounts import Account, Step
-from looop.model.asks import Ask
 from looop.model.errors import Refused
 from looop.model.loop_runs import Run
 from looop.model.seals import Seal
@@ -67,7 +66,7 @@ def reject(writer: Writer, run_id: str) -> Applied:
 def reset(writer: Writer, name: str) -> Applied:
     profile, line = writer.profile, f"reset the breakers of {f'loop {name}' if name else 'all loops'}"
     sealed = _seal(writer, line, {"reset": name or "all"})
-    changes = [recording(writer, Record(profile.clock(), "reset", name, sealed.id))]
+    changes = [recording(writer, Ruled(profile.clock(), "reset", name, sealed.id))]
     expired = sorted({loop for loop in Breakers.read(profile).expired.values() if name in ("", loop)})
     remark = f"; an expired version of {', '.join(expired)} stays so until its spec changes" if expired else ""
     return line + remark, [*changes, journal.entry(profile, f"{line} — by a person", sealed)]
@@ -87,10 +86,10 @@ def _withdraw(profile: Profile, run: Run, branch: str) -> tuple[Run, str]:
 def _settled(writer: Writer, run: Run, line: str, *, agrees: bool) -> Applied:
     profile, changes = writer.profile, []
     sealed = _seal(writer, line, {"run": run.id, "agrees": agrees, "commit": run.round.diff and run.round.diff.commit})
-    if run.ask and (ask := writer.load(Ask, asks.path_of(profile, run.ask))):
-        changes += asks.closing(profile, replace(ask, id=run.ask), "approved" if agrees else "denied")
+    if run.ask and (ask := asks.load(writer, run.ask)):
+        changes += asks.closing(profile, ask, "approved" if agrees else "denied")
     if run.person:
-        record = Record(profile.clock(), run.person, run.loop.name, sealed.id, run.id, run.loop.version)
+        record = Ruled(profile.clock(), run.person, run.loop.name, sealed.id, run.id, run.loop.version)
         changes.append(recording(writer, record))
     changes += loop_runs.saving(profile, replace(run, ask=None))
     return line, [*changes, journal.entry(profile, f"{line} — by a person", sealed)]

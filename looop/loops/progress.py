@@ -7,10 +7,10 @@ from looop.loops.globs import human_owned, out_of_scope
 from looop.model.loop_runs import Review, Round, Run, Seat
 from looop.model.loopspec import MAX_ROUNDS
 
-Step = Literal["baseline", "make", "check", "review", "repair", "rule"]
+NextStep = Literal["baseline", "make", "check", "review", "repair", "rule"]
 
 
-def next_step(run: Run) -> Step:
+def next_step(run: Run) -> NextStep:
     latest = run.round
     if run.undecidable:
         return "rule"

@@ -7,7 +7,7 @@ from typing import Any
 from looop.host.git import Git, GitError
 from looop.loops import asking, memory, progress
 from looop.loops.arbiter import Facts, Row, arbitrate, severity
-from looop.loops.breakers import ESCALATIONS_A_DAY, Breakers, Record
+from looop.loops.breakers import ESCALATIONS_A_DAY, Breakers, Ruled
 from looop.loops.evidence import Proofs
 from looop.loops.repos import results_of
 from looop.loops.starting import package_state
@@ -52,7 +52,7 @@ def rule(writer: Writer, run: Run) -> Outcome:
     else:
         changes.append(outbox.posting(profile, "notification", line))
     is_free = run.rule in ("0", "1") or (run.rule == "5a" and severity(facts.reject_category) == "critical")
-    record = Record(profile.clock(), rows[0].state, run.loop.name, entry.id, run.id, run.loop.version)
+    record = Ruled(profile.clock(), rows[0].state, run.loop.name, entry.id, run.id, run.loop.version)
     changes.append(recording(writer, replace(record, counts=run.state == "HUMAN_ESCALATED" and not is_free)))
     note = Note(run.id, "worker" if run.for_decider else "remark", f"Run {run.id} ended: {run.state}", line)
     writer.state = writer.state.noting(note)
@@ -71,7 +71,7 @@ def with_branch(profile: Profile, run: Run, commit: str) -> Run:
         )
 
 
-def recording(writer: Writer, record: Record) -> commits.Change:
+def recording(writer: Writer, record: Ruled) -> commits.Change:
     """Also notes in the state which breakers are then open, for `status`."""
     try:
         (breakers := Breakers.read(writer.profile)).take(record)

@@ -18,9 +18,8 @@ from looop.model.text import one_line, plural, usd
 from looop.model.waiting import MINUTE_S, Wait
 from looop.model.workers import Inspection, Worker
 from looop.runners.calls import Call, call
-from looop.store import allowances, commits, fleet, journal, loop_runs, runs
-from looop.store.fleet import Standing
-from looop.store.settings import would_be_confined
+from looop.store import allowances, call_files, commits, fleet, journal, loop_runs
+from looop.store.fleet import Standing, would_be_confined
 from looop.store.worker_folder import WorkerFolder
 from looop.store.writer import Writer
 from looop.workers.starting import next_turn
@@ -74,7 +73,7 @@ class Stepper:
         self._require_money(run, run.maker)
         return self._launch(run, f"{run.maker} is making the change", makers_prompt(self.writer.profile, run), None)
 
-    def _collect(self, run: Run, step: progress.Step, found: Standing | None) -> Outcome:
+    def _collect(self, run: Run, step: progress.NextStep, found: Standing | None) -> Outcome:
         if found is None:
             raise Refused("the files of its worker are gone")
         run = run.in_round(maker_usd=run.round.maker_usd + max(found.cost_usd - run.maker_usd, 0))
@@ -107,7 +106,7 @@ class Stepper:
         assert seat is not None
         limit_usd = self._limit_of_a_review(run)
         asked = Call(
-            runs.new_id(profile, "review"), "review", run.checker, reviews.question(profile, run, seat), limit_usd
+            call_files.new_id(profile, "review"), "review", run.checker, reviews.question(profile, run, seat), limit_usd
         )
         answer = call(self.writer, self.settings, asked, self.should_stop)
         if loop_runs.active_id(profile, run.loop.name) != run.id:
@@ -187,7 +186,9 @@ class Stepper:
         last = self.writer.load(Worker, WorkerFolder.of(profile, run.id).record)
         worker = replace(
             last
-            or Worker(run.id, runs.new_id(profile), "", run.maker, run.loop.binding.repo, None, True, profile.clock()),
+            or Worker(
+                run.id, call_files.new_id(profile), "", run.maker, run.loop.binding.repo, None, True, profile.clock()
+            ),
             prompt=profile.secrets.mask(prompt or run.loop.spec.goal.description),
             base=run.base,
             booked_usd=run.maker_usd,

@@ -38,7 +38,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Report:
+class Validation:
     source: str
     spec: Spec | None
     errors: list[Finding]
@@ -59,12 +59,12 @@ def read_spec(path: Path) -> str:
     return text
 
 
-def unreadable(source: str, error: BadInput) -> Report:
+def unreadable(source: str, error: BadInput) -> Validation:
     line, message = re.split(r":? ", str(error).removeprefix(f"{source}:"), maxsplit=1)
-    return Report(source, None, [Finding("", int(line) if line.isdecimal() else 1, "unreadable", message)])
+    return Validation(source, None, [Finding("", int(line) if line.isdecimal() else 1, "unreadable", message)])
 
 
-def validate_spec(text: str, source: str, environ: Mapping[str, str]) -> Report:
+def validate_spec(text: str, source: str, environ: Mapping[str, str]) -> Validation:
     try:
         given = _with_every_section(parse_yaml(text, source))
     except BadInput as error:
@@ -84,7 +84,7 @@ def validate_spec(text: str, source: str, environ: Mapping[str, str]) -> Report:
             errors.append(finding(location, "not_shell", why))
         else:
             warnings += [finding(location, "silent_pass", why) for why in dict.fromkeys(silent_passes(cmd))]
-    return Report(source, None if errors else spec, sorted(errors, key=lambda each: each.line), warnings)
+    return Validation(source, None if errors else spec, sorted(errors, key=lambda each: each.line), warnings)
 
 
 def _with_every_section(given: Any) -> Any:

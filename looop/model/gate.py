@@ -19,7 +19,7 @@ _SHELL_SYNTAX = re.compile(r"[\n;&|<>()$`\\*?\[\]{}~!#]")
 
 
 @dataclass(frozen=True)
-class Ruling:
+class Clearance:
     kind: Literal["run", "park", "refuse", "drop"]
     """A decision that arrives while looop is paused is dropped."""
     why: str = ""
@@ -30,38 +30,38 @@ class Ruling:
         return f"the gate {words[self.kind]}" + (f": {self.why}" if self.why else "")
 
 
-def gate(move: Move, settings: Settings, state: State, asks: Sequence[Ask], *, confined: bool) -> Ruling:
+def gate(move: Move, settings: Settings, state: State, asks: Sequence[Ask], *, confined: bool) -> Clearance:
     action = move.action
     if settings.permission(action.action) == "deny":
-        return Ruling("refuse", f"permissions.{action.action} is deny")
+        return Clearance("refuse", f"permissions.{action.action} is deny")
     if move.objection:
-        return Ruling("refuse", move.objection)
+        return Clearance("refuse", move.objection)
     unconfined = action.needs_sandbox and not confined and settings.permission(action.action, confined=False) == "ask"
-    ruling = _for_decider(move, settings, state) if isinstance(move.origin, ByRunner) else Ruling("run")
-    if unconfined and ruling.kind != "refuse" and not isinstance(move.origin, ByApproval):
-        ruling = Ruling("park", "no sandbox works here, so the worker would not be confined by looop")
-    if isinstance(action, AskHuman) and ruling.kind != "refuse":
-        ruling = Ruling("run")  # Parking a question would only ask twice.
-    if ruling.kind == "park" or isinstance(action, AskHuman):
+    clearance = _for_decider(move, settings, state) if isinstance(move.origin, ByRunner) else Clearance("run")
+    if unconfined and clearance.kind != "refuse" and not isinstance(move.origin, ByApproval):
+        clearance = Clearance("park", "no sandbox works here, so the worker would not be confined by looop")
+    if isinstance(action, AskHuman) and clearance.kind != "refuse":
+        clearance = Clearance("run")  # Parking a question would only ask twice.
+    if clearance.kind == "park" or isinstance(action, AskHuman):
         if twin := next((ask for ask in asks if (ask.action.fingerprint, ask.base) == _request(move)), None):
-            return Ruling("refuse", f"the same request is already waiting as ask {twin.id}")
+            return Clearance("refuse", f"the same request is already waiting as ask {twin.id}")
         if len(asks) >= MAX_OPEN_ASKS:
-            return Ruling("refuse", f"{MAX_OPEN_ASKS} asks are already waiting")
-    return ruling
+            return Clearance("refuse", f"{MAX_OPEN_ASKS} asks are already waiting")
+    return clearance
 
 
 def _request(move: Move) -> tuple[str, str | None]:
     return move.action.fingerprint, move.base
 
 
-def _for_decider(move: Move, settings: Settings, state: State) -> Ruling:
+def _for_decider(move: Move, settings: Settings, state: State) -> Clearance:
     action = move.action
     if action.fingerprint in state.denied:
-        return Ruling("refuse", "a person denied this, and the policy has not changed since")
+        return Clearance("refuse", "a person denied this, and the policy has not changed since")
     if action.fingerprint in state.in_doubt:
-        return Ruling("park", "this command was interrupted before, and may already have run")
+        return Clearance("park", "this command was interrupted before, and may already have run")
     listed = isinstance(action, RunShell) and is_listed(action.cmd, settings.allow_commands)
-    return Ruling("run" if listed or settings.permission(action.action) == "allow" else "park")
+    return Clearance("run" if listed or settings.permission(action.action) == "allow" else "park")
 
 
 def is_listed(cmd: str, allow_commands: Iterable[str]) -> bool:

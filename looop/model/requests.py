@@ -47,7 +47,7 @@ class Replay:
 
 
 @dataclass(frozen=True)
-class Record:
+class RecordEdits:
     """A person's edits are to go into the history now."""
 
     kind: Literal["record"] = "record"
@@ -103,7 +103,7 @@ class Tried:
     kind: Literal["tried"] = "tried"
 
 
-Request = Steer | Respond | Edit | Probe | Replay | Record | Rollback | Direct | Fleet | AddLoop | Govern | Tried
+Request = Steer | Respond | Edit | Probe | Replay | RecordEdits | Rollback | Direct | Fleet | AddLoop | Govern | Tried
 
 
 @dataclass(frozen=True)

@@ -70,8 +70,6 @@ class Agent:
 @dataclass(frozen=True)
 class Job:
     worker: str
-    run: str
-    """Tells this worker from an earlier one of the same id."""
     turn: str
     """Also the id of the turn's allowance."""
     agent: Agent | None
@@ -134,7 +132,8 @@ class Progress:
 @dataclass(frozen=True)
 class Worker:
     id: str
-    run: str
+    start_id: str
+    """Tells this worker from an earlier one of the same id."""
     prompt: str
     runner: str
     repo: str | None
@@ -165,7 +164,7 @@ class Worker:
 
     @property
     def turn(self) -> str:
-        return f"{self.id}.{self.run}.{self.turns}"
+        return f"{self.id}.{self.start_id}.{self.turns}"
 
     @property
     def is_over(self) -> bool:

@@ -15,8 +15,8 @@ from looop.host import files, process
 from looop.model.errors import LooopError
 from looop.model.text import clip, one_line
 from looop.model.world import Reading
+from looop.ready.api import MAX_BODY_BYTES, Api, Response
 from looop.ready.fitting import Json, as_text, fitted, most_that_fit, version_of
-from looop.ready.service import MAX_BODY_BYTES, Response, Service
 from looop.store.profile import Profile
 
 TIMEOUT_S = 30
@@ -36,11 +36,11 @@ class Query:
 
 
 def read(profile: Profile, name: str, query: Query, memory: Json, is_dealt_with: Callable[[str], bool]) -> Json:
-    service = Service(lambda url, headers: _gh(profile, url, headers), memory)
+    api = Api(lambda url, headers: _gh(profile, url, headers), memory)
 
     def take() -> Json:
-        items, last = _items(service, query), memory.get("reading")
-        ci = _ci(service, query.repo, last["signal"].get("ci") if last else None) if "ci" in query.parts else None
+        items, last = _items(api, query), memory.get("reading")
+        ci = _ci(api, query.repo, last["signal"].get("ci") if last else None) if "ci" in query.parts else None
         order = _in_order(items, memory, moves_on=last is not None and is_dealt_with(Reading(last).digest))
 
         def build(count: int, body_chars: int) -> Json:
@@ -52,10 +52,10 @@ def read(profile: Profile, name: str, query: Query, memory: Json, is_dealt_with:
         files.write(profile.items_of(name), as_text(profile.secrets.mask_json(everything)), sync=False)
         return fitted(600, lambda body_chars: build(count, body_chars))
 
-    return service.reading(take)
+    return api.reading(take)
 
 
-def _items(service: Service, query: Query) -> dict[str, Json]:
+def _items(api: Api, query: Query) -> dict[str, Json]:
     """GitHub lists pull requests among the issues. Oldest first, so that a new one shifts no page."""
     if not {"issues", "prs"} & set(query.parts):
         return {}
@@ -63,7 +63,7 @@ def _items(service: Service, query: Query) -> dict[str, Json]:
     url = (
         f"repos/{query.repo}/issues?{urlencode(filters | ({'labels': ','.join(query.labels)} if query.labels else {}))}"
     )
-    found = (item for page in service.pages(url, lambda page: [_item(each) for each in page]) for item in page)
+    found = (item for page in api.pages(url, lambda page: [_item(each) for each in page]) for item in page)
     wanted = (item for item in found if item["kind"] in query.parts and not (query.unlabelled and item["labels"]))
     return {version_of([item["id"], item["labels"]]): item for item in wanted}
 
@@ -109,17 +109,17 @@ def _described(item: Json, chars: int) -> Json:
     return {"id": item["id"]} | {key: value for key, value in text.items() if key == "title" or chars > 100}
 
 
-def _ci(service: Service, repo: str, earlier: Json | None) -> Json:
+def _ci(api: Api, repo: str, earlier: Json | None) -> Json:
     """Checks and commit statuses together. While some are under way and none has failed, the earlier state stands."""
 
     def named(key: str, name: str, result: str) -> Callable[[Json], list[Any]]:
         return lambda page: [[each[name], each[result] or "pending"] for each in page[key]]
 
-    [branch] = service.pages(f"repos/{repo}", lambda body: body["default_branch"])
+    [branch] = api.pages(f"repos/{repo}", lambda body: body["default_branch"])
     commit = f"repos/{repo}/commits/{quote(branch, safe='')}"
     pages = [
-        *service.pages(f"{commit}/check-runs?per_page=100", named("check_runs", "name", "conclusion")),
-        *service.pages(f"{commit}/status?per_page=100", named("statuses", "context", "state")),
+        *api.pages(f"{commit}/check-runs?per_page=100", named("check_runs", "name", "conclusion")),
+        *api.pages(f"{commit}/status?per_page=100", named("statuses", "context", "state")),
     ]
     results = [result for page in pages for result in page]
     failed = sorted({clip(name, 60) for name, result in results if result in _FAILED})[:10]

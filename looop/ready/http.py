@@ -9,8 +9,8 @@ import jmespath
 
 from looop.model.errors import LooopError
 from looop.model.text import canonical, clip, one_line
+from looop.ready.api import MAX_BODY_BYTES, Api, Response
 from looop.ready.fitting import Json, fitted, most_that_fit, version_of
-from looop.ready.service import MAX_BODY_BYTES, Response, Service
 
 TIMEOUT_S = 20
 DETAIL_CHARS = 3_000
@@ -31,14 +31,14 @@ def read(
         return {"picked": _search(pick, body), "start": clip(canonical(body), DETAIL_CHARS)}
 
     def take() -> Json:
-        pages = list(service.pages(url, keep, lambda body: next_page and _search(next_page, body)))
+        pages = list(api.pages(url, keep, lambda body: next_page and _search(next_page, body)))
         picked = [page["picked"] for page in pages]
         is_list = all(isinstance(each, list) for each in picked)
         signal = [item for each in picked for item in each] if is_list else picked if picked[1:] else picked[0]
         return _reading(signal, pages[0]["start"])
 
-    service = Service(lambda address, more: _fetch(address, given | more), memory)
-    return service.reading(take)
+    api = Api(lambda address, more: _fetch(address, given | more), memory)
+    return api.reading(take)
 
 
 def _reading(signal: Any, start: str) -> Json:

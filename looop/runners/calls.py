@@ -15,7 +15,7 @@ from looop.runners.environment import find_program, runner_env
 from looop.runners.failures import fault_of
 from looop.runners.kinds import KINDS
 from looop.runners.meter import Meter
-from looop.store import allowances, runs
+from looop.store import allowances, call_files
 from looop.store.profile import Profile
 from looop.store.writer import Writer
 
@@ -68,9 +68,9 @@ def call(writer: Writer, settings: Settings, asked: Call, should_stop: Callable[
     finally:
         cost = meter.in_the_end(fault)
         writer.commit(*allowances.booking(profile, watch.allowance, cost, model=stream.model))
-    runs.file_away(profile, asked.id, "output.txt", ended.stdout.decode(errors="replace"))
-    runs.file_away(profile, asked.id, "stderr.txt", ended.stderr.decode(errors="replace"))
-    runs.prune(profile, asked.id)
+    call_files.file_away(profile, asked.id, "output.txt", ended.stdout.decode(errors="replace"))
+    call_files.file_away(profile, asked.id, "stderr.txt", ended.stderr.decode(errors="replace"))
+    call_files.prune(profile, asked.id)
     fault = fault and replace(fault, detail=profile.secrets.mask(fault.detail))
     return Answer(stream.answer, fault, cost, stream.model)
 
@@ -80,7 +80,7 @@ def _prepare(profile: Profile, launch: Launch, asked: Call, timeout_s: float) ->
     runner: Runner = launch.runner
     kind = KINDS[runner.kind]
     invocation = kind.ask(launch, asked.question)
-    runs.file_away(profile, asked.id, "prompt.md", asked.question.text)
+    call_files.file_away(profile, asked.id, "prompt.md", asked.question.text)
     cwd = profile.root
     if runner.kind != "command":
         shutil.rmtree(launch.folder, ignore_errors=True)

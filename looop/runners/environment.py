@@ -23,7 +23,7 @@ def runner_env(profile: Profile, runner: Runner, role: str) -> dict[str, str]:
 
 def search_path(profile: Profile, runner: Runner) -> str:
     """A program named by its path also brings its folder, which is where a version manager keeps its `node`."""
-    path = profile.environ.get("PATH", os.defpath)
+    path = profile.search_path
     folder = os.path.dirname(os.path.expanduser(runner.program or ""))
     return f"{folder}{os.pathsep}{path}" if folder else path
 

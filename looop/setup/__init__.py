@@ -1,1 +1,1 @@
-"""Setting a profile up: from a recipe, from the original looop's, and as a service."""
+"""Setting a profile up: from a recipe or the original looop's, as a service, and checking it."""

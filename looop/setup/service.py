@@ -2,7 +2,6 @@
 
 import os
 import plistlib
-import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -101,9 +100,9 @@ class Service:
     def _environment(self) -> dict[str, str]:
         """A service manager's own PATH is too short to find a runner, or the `node` that it needs."""
         environ = self.profile.environ
-        folders = [folder for folder in environ.get("PATH", "").split(os.pathsep) if os.path.isabs(folder)]
+        folders = [folder for folder in self.profile.search_path.split(os.pathsep) if os.path.isabs(folder)]
         # A version manager may put a link on PATH that lasts only as long as one shell.
-        found = (shutil.which(name, path=environ.get("PATH")) for name in ("node", *KINDS))
+        found = map(self.profile.which, ("node", *KINDS))
         lasting = [os.path.realpath(os.path.dirname(program)) for program in found if program]
         path = os.pathsep.join(dict.fromkeys([*folders, *lasting, "/usr/local/bin", "/usr/bin", "/bin"]))
         names = (*_PASSED_ON, *(name for kind in KINDS.values() for name in kind.variables))

@@ -26,7 +26,7 @@ def audit(chain: Chain, first: int = 1) -> Iterator[Entry]:
         if chain.head and chain.head.number == number:
             _confirm(chain, chain.head, entry, "the loop's state")
         yield entry
-        parent, number = entry.verdict.digest, number + 1
+        parent, number = entry.judgement.digest, number + 1
     if witness or (chain.head and chain.head.number >= number):
         raise Broken(snapshot_id(number), f"it is missing, though {'the journal' if witness else 'the state'} names it")
     _find_strays(chain, first, number)
@@ -34,8 +34,8 @@ def audit(chain: Chain, first: int = 1) -> Iterator[Entry]:
 
 def _sound(chain: Chain, number: int, parent: str | None) -> Entry:
     entry = chain.entry(number)
-    if entry.verdict.problems:
-        raise Broken(entry.id, f"{entry.path} is {entry.verdict}")
+    if entry.judgement.problems:
+        raise Broken(entry.id, f"{entry.path} is {entry.judgement}")
     if parent and entry.metadata.get("ParentSnapshotId") != parent:
         raise Broken(entry.id, f"{entry.path} names another parent than the snapshot before it")
     return entry
@@ -43,7 +43,7 @@ def _sound(chain: Chain, number: int, parent: str | None) -> Entry:
 
 def _confirm(chain: Chain, seal: Seal, current: Entry, witness: str) -> None:
     entry = current if seal.number == current.number else chain.entry(seal.number)
-    if not entry.verdict.digest.startswith(seal.digest):
+    if not entry.judgement.digest.startswith(seal.digest):
         raise Broken(entry.id, f"{witness} names another snapshot of that id than {entry.path}")
 
 

@@ -15,7 +15,7 @@ from looop.model.waiting import local_day, utc_time
 from looop.snapshots import accounts, parser
 from looop.snapshots.document import DIGEST_KEY, SIGNATURE_KEY, Snapshot
 from looop.snapshots.keys import Keyring, signer_of
-from looop.snapshots.verifying import Verdict, verify
+from looop.snapshots.verifying import Judgement, verify
 from looop.store import commits, journal
 from looop.store.profile import Profile
 from looop.store.writer import Writer, read_state
@@ -31,7 +31,7 @@ class Entry:
     number: int
     path: Path
     snapshot: Snapshot | None
-    verdict: Verdict
+    judgement: Judgement
 
     @property
     def id(self) -> str:
@@ -43,12 +43,12 @@ class Entry:
 
     @property
     def seal(self) -> Seal:
-        return Seal(self.number, self.verdict.digest)
+        return Seal(self.number, self.judgement.digest)
 
     def verified(self) -> Snapshot:
         """Raises Refused, with the reason, unless it may be acted on."""
-        if self.snapshot is None or self.verdict.status != "signed":
-            raise Refused(f"snapshot {self.id} is {self.verdict}")
+        if self.snapshot is None or self.judgement.status != "signed":
+            raise Refused(f"snapshot {self.id} is {self.judgement}")
         return self.snapshot
 
 
@@ -104,18 +104,24 @@ class Chain:
 
     def entry(self, number: int) -> Entry:
         path = self.path_of(number) or self.profile.snapshots / f"{snapshot_id(number)}.md"
-        snapshot, verdict = self.judge_file(path, before=number)
-        if snapshot and not verdict.problems and (stated := snapshot.metadata.get("SnapshotId")) != snapshot_id(number):
-            verdict = replace(verdict, status="invalid", problems=[f"it is out of order: it was signed as {stated}"])
-        return Entry(number, path, snapshot, verdict)
+        snapshot, judgement = self.judge_file(path, before=number)
+        if (
+            snapshot
+            and not judgement.problems
+            and (stated := snapshot.metadata.get("SnapshotId")) != snapshot_id(number)
+        ):
+            judgement = replace(
+                judgement, status="invalid", problems=[f"it is out of order: it was signed as {stated}"]
+            )
+        return Entry(number, path, snapshot, judgement)
 
-    def judge_file(self, path: Path, before: int | None = None) -> tuple[Snapshot | None, Verdict]:
+    def judge_file(self, path: Path, before: int | None = None) -> tuple[Snapshot | None, Judgement]:
         try:
             return (snapshot := parser.read(path)), self.judge(snapshot, before)
         except parser.Malformed as error:
-            return None, Verdict("invalid", [str(error)])
+            return None, Judgement("invalid", [str(error)])
 
-    def judge(self, snapshot: Snapshot, before: int | None = None) -> Verdict:
+    def judge(self, snapshot: Snapshot, before: int | None = None) -> Judgement:
         """It may link to earlier snapshots. A time that the loop has already seen is never the future."""
 
         def is_earlier(link: str) -> bool:

@@ -7,7 +7,6 @@ length. The index is brought up to date afterwards, in the background, only so t
 import hashlib
 import os
 import re
-import shutil
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -90,7 +89,7 @@ class History:
 
     def record(self, subject: str = "", author: str = PERSON) -> bool:
         """Returns whether all is recorded that can be."""
-        if not shutil.which("git", path=self._profile.environ.get("PATH", os.defpath)):
+        if not self._profile.which("git"):
             return True
         try:
             self.error = ""
@@ -104,7 +103,7 @@ class History:
 
     def _open(self) -> _Tip:
         versions = self.versions
-        if not versions.exist or not (self._profile.git / "HEAD").exists():
+        if not (self._profile.git.is_file() or (self._profile.git / "HEAD").exists()):
             versions.git("init", "-q", "--template=", "--initial-branch=main")
             shown = "".join(f"!/{name}\n" for name in (*KEPT, self._profile.snapshots.name))
             files.write(self._profile.git / "info/exclude", f"/*\n{shown}.*\n*~\n__pycache__/\n")

@@ -6,23 +6,23 @@ from looop.model.accounts import Account, Step
 from looop.model.asks import Ask
 from looop.model.decision import Decision, decision_from
 from looop.model.errors import Refused
-from looop.model.gate import Ruling
+from looop.model.gate import Clearance
 from looop.model.moves import Move
 from looop.model.text import canonical, sha256
 from looop.snapshots.accounts import expression_in
 from looop.snapshots.chain import Chain, Entry, seal
-from looop.store import runs
+from looop.store import call_files
 from looop.store.profile import Profile
 from looop.store.writer import Writer
 
 
-def seal_move(writer: Writer, move: Move, account: Account, ruling: Ruling) -> Entry:
+def seal_move(writer: Writer, move: Move, account: Account, clearance: Clearance) -> Entry:
     """A snapshot keeps no secret. Of a decision that holds one it has the masked text, and the real digest."""
     expression = _expression(move)
-    metadata = {"Run": move.id, "Gate": ruling.kind} | ({"Replaces": move.base} if move.base else {})
+    metadata = {"Run": move.id, "Gate": clearance.kind} | ({"Replaces": move.base} if move.base else {})
     if writer.profile.secrets.mask_json(expression) != expression:
         metadata["UnmaskedHash"] = sha256(canonical(expression))
-    phases = account.phases | {"Gate": [Step(ruling.in_words, done=ruling.kind == "run")]}
+    phases = account.phases | {"Gate": [Step(clearance.in_words, done=clearance.kind == "run")]}
     return seal(writer, replace(account, phases=phases, expression=expression, metadata=account.metadata | metadata))
 
 
@@ -54,7 +54,7 @@ def parked_decision(chain: Chain, ask: Ask) -> Decision:
 def recorded_prompt(profile: Profile, entry: Entry) -> str:
     """The very prompt that led to a decision. Raises Refused if it is no longer kept, or was changed."""
     metadata = entry.verified().metadata
-    prompt = runs.filed(profile, metadata.get("Run", ""), "prompt.md")
+    prompt = call_files.filed(profile, metadata.get("Run", ""), "prompt.md")
     if prompt is None or sha256(prompt) != metadata.get("PromptHash"):
         raise Refused(
             f"the prompt of snapshot {entry.id} {'is no longer in' if prompt is None else 'was changed in'} runs/"

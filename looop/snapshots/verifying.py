@@ -14,7 +14,7 @@ from looop.snapshots.keys import Keyring, Untrusted
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Judgement:
     status: Literal["signed", "digest-only", "unsigned", "invalid"]
     """Only `signed` is executed."""
     problems: list[str]
@@ -32,22 +32,22 @@ def signed_message(digest: str) -> str:
 
 def verify(
     snapshot: Snapshot, keyring: Keyring, now: float, registry: Registry, *, or_carried: bool = False
-) -> Verdict:
+) -> Judgement:
     problems, digest = list(islice(problems_of(snapshot, now, registry), MAX_ERRORS)), semantic_hash(snapshot)
     stated, signature = snapshot.metadata.get(DIGEST_KEY), snapshot.metadata.get(SIGNATURE_KEY)
     if not stated:
         problems.append(f"the required key {DIGEST_KEY} is missing or empty")
-        return Verdict("invalid" if signature else "unsigned", problems, digest)
+        return Judgement("invalid" if signature else "unsigned", problems, digest)
     if not re.fullmatch("sha256:[0-9a-f]{64}", stated):
         problems.append(f"{DIGEST_KEY} {clip(stated, 40)!r} is not a whole digest: 'sha256:' and 64 hex digits")
     elif stated != digest:
         problems.append(f"it was changed after it was signed: {DIGEST_KEY} does not match")
     if problems:
-        return Verdict("invalid", problems, digest)
+        return Judgement("invalid", problems, digest)
     if not signature:
-        return Verdict("digest-only", ["anyone can compute a digest, and it has no Signature"], digest)
+        return Judgement("digest-only", ["anyone can compute a digest, and it has no Signature"], digest)
     try:
         key = keyring.check(signed_message(digest), signature, or_carried=or_carried)
     except Untrusted as error:
-        return Verdict("invalid", [str(error)], digest)
-    return Verdict("signed", [], digest, key, low_trust(snapshot))
+        return Judgement("invalid", [str(error)], digest)
+    return Judgement("signed", [], digest, key, low_trust(snapshot))

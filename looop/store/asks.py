@@ -9,6 +9,7 @@ from looop.model.asks import Ask, AskState
 from looop.model.errors import BadInput, Refused
 from looop.store import commits, outbox, records
 from looop.store.profile import Profile
+from looop.store.writer import Writer
 
 
 def path_of(profile: Profile, ask_id: str) -> Path:
@@ -29,6 +30,12 @@ def read_all(profile: Profile) -> tuple[list[Ask], list[str]]:
         except BadInput as error:
             damaged.append(str(error))
     return sorted(found, key=lambda ask: ask.ts), damaged
+
+
+def load(writer: Writer, ask_id: str) -> Ask | None:
+    """Its id is its file's name, whatever the file says. A damaged one is set aside."""
+    ask = writer.load(Ask, path_of(writer.profile, ask_id))
+    return ask and replace(ask, id=ask_id)
 
 
 def resolve(profile: Profile, start: str) -> str:

@@ -5,10 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from looop.host import files
+from looop.host import bubblewrap, files
 from looop.model.errors import BadInput, Refused
 from looop.model.names import check_branch_name
 from looop.model.schema import did_you_mean
+from looop.model.settings import Settings
 from looop.model.text import usd
 from looop.model.troubles import Trouble
 from looop.model.waiting import DAY_S, utc_time
@@ -72,6 +73,11 @@ class Standing:
             "refused_hosts": progress.refused_hosts,
             "reports": progress.reports,
         }
+
+
+def would_be_confined(profile: Profile, settings: Settings) -> bool:
+    """Whether a worker that starts now gets looop's sandbox. On a node, each does."""
+    return bool(settings.cluster) or not bubblewrap.why_not(profile.search_path)
 
 
 def standing(folder: WorkerFolder) -> Standing | None:

@@ -1,10 +1,8 @@
 """How the profile is doing, as the pulse and every view of it see it."""
 
-import importlib
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from types import ModuleType
 from typing import TYPE_CHECKING, Self
 
 from looop.host import files, trees
@@ -34,7 +32,9 @@ PROBE_TIMEOUT_S = 2
 def stored_troubles(profile: Profile, state: State, settings: Settings, ledger: Ledger) -> Iterator[Trouble]:
     now = profile.clock()
     yield from troubles_in(state, settings, allowances.budget_for(profile, ledger, settings, settings.runner), now)
-    if fleet := _fleet(profile):
+    if profile.workers.exists():  # Loading their code only then takes a twentieth off `status`.
+        from looop.store import fleet
+
         yield from fleet.troubles(profile)
     if error := outbox.delivery_error(profile):
         yield Trouble("notify", f"alerts cannot be delivered: {error}", "they are tried again", alerts=False)
@@ -89,13 +89,16 @@ class Health:
         timers += [(state.follow_up.until, "another look that it asked for")] if state.follow_up else []
         vitals = vitals if Holder.live(profile) else replace(vitals, doing="")
         runs = files.stems_in(profile.active_runs, ".json")
-        workers, paused = fleet.everyone(profile) if (fleet := _fleet(profile)) else [], profile.paused.exists()
+        workers, paused = _workers(profile), profile.paused.exists()
         return cls(pulse, paused, vitals, settings, budget, waiting, workers, runs, troubles, min(timers, default=None))
 
 
-def _fleet(profile: Profile) -> ModuleType | None:
-    """It is loaded only if there are workers, which takes a twentieth off `status`."""
-    return importlib.import_module("looop.store.fleet") if profile.workers.exists() else None
+def _workers(profile: Profile) -> list["Standing"]:
+    if not profile.workers.exists():
+        return []
+    from looop.store import fleet
+
+    return fleet.everyone(profile)
 
 
 def _of_the_cluster(cluster: Cluster) -> Iterator[Trouble]:

@@ -1,6 +1,7 @@
 """A profile is one data dir. This is its layout, with the environment and the clock that go with it."""
 
 import os
+import shutil
 import sys
 import time
 from collections.abc import Mapping
@@ -24,7 +25,7 @@ class _Rooted(Protocol):
     def root(self) -> Path: ...
 
 
-class Entry:
+class Below:
     """A path below its owner's `root`, made when it is first asked for."""
 
     def __init__(self, relative: str) -> None:
@@ -44,55 +45,55 @@ class Profile:
     environ: Mapping[str, str]
     clock: Clock = time.time
 
-    playbook = Entry(PLAYBOOK)
-    goals = Entry("goals")
-    sensors = Entry("sensors")
-    rules = Entry(RULES)
-    schedules = Entry("schedules")
+    playbook = Below(PLAYBOOK)
+    goals = Below("goals")
+    sensors = Below("sensors")
+    rules = Below(RULES)
+    schedules = Below("schedules")
 
-    loops = Entry("loops")
-    loop_runs = Entry("loop-runs")
-    rulings = Entry("loop-runs/rulings.jsonl")
-    journal = Entry("journal.md")
-    ledger = Entry("cost.jsonl")
-    events = Entry("events.jsonl")
-    asks = Entry("asks")
-    claims = Entry("claims")
-    damaged = Entry("damaged")
-    readings = Entry("readings")
-    replaced = Entry("replaced")
-    reports = Entry("reports")
-    requests = Entry("requests")
-    runs = Entry("runs")
-    signers = Entry("signers")
-    snapshots = Entry("snapshots")
-    policy_signature = Entry("policy.sig")
-    workers = Entry("workers")
+    loops = Below("loops")
+    loop_runs = Below("loop-runs")
+    rulings = Below("loop-runs/rulings.jsonl")
+    journal = Below("journal.md")
+    ledger = Below("cost.jsonl")
+    events = Below("events.jsonl")
+    asks = Below("asks")
+    claims = Below("claims")
+    damaged = Below("damaged")
+    readings = Below("readings")
+    replaced = Below("replaced")
+    reports = Below("reports")
+    requests = Below("requests")
+    runs = Below("runs")
+    signers = Below("signers")
+    snapshots = Below("snapshots")
+    policy_signature = Below("policy.sig")
+    workers = Below("workers")
 
-    format = Entry(".format")
-    git = Entry(".git")
-    lock = Entry(".lock")
-    decision = Entry(".decision.json")
-    last_hash = Entry(".last-tick-hash")
-    backoff = Entry(".tick-backoff")
+    format = Below(".format")
+    git = Below(".git")
+    lock = Below(".lock")
+    decision = Below(".decision.json")
+    last_hash = Below(".last-tick-hash")
+    backoff = Below(".tick-backoff")
 
-    active_runs = Entry(".state/loop-runs")
-    allowances = Entry(".state/allowances")
-    answers = Entry(".state/answers")
-    commit = Entry(".state/commit.json")
-    cost_cache = Entry(".state/cost-cache")
-    history_mark = Entry(".state/history-mark")
-    intent = Entry(".state/intent.json")
-    kernel_lock = Entry(".state/lock")
-    mirror = Entry(".state/mirror.git")
-    orders = Entry(".state/orders")
-    outbox = Entry(".state/outbox")
-    paused = Entry(".state/paused")
-    pulse_log = Entry(".state/pulse.log")
-    scratch = Entry(".state/scratch")
-    sensor_memory = Entry(".state/sensors")
-    state = Entry(".state/state.json")
-    vitals = Entry(".state/vitals.json")
+    active_runs = Below(".state/loop-runs")
+    allowances = Below(".state/allowances")
+    answers = Below(".state/answers")
+    commit = Below(".state/commit.json")
+    cost_cache = Below(".state/cost-cache")
+    history_mark = Below(".state/history-mark")
+    intent = Below(".state/intent.json")
+    kernel_lock = Below(".state/lock")
+    mirror = Below(".state/mirror.git")
+    orders = Below(".state/orders")
+    outbox = Below(".state/outbox")
+    paused = Below(".state/paused")
+    pulse_log = Below(".state/pulse.log")
+    scratch = Below(".state/scratch")
+    sensor_memory = Below(".state/sensors")
+    state = Below(".state/state.json")
+    vitals = Below(".state/vitals.json")
 
     @classmethod
     def locate(cls, data_dir: str | None, environ: Mapping[str, str]) -> Self:
@@ -118,6 +119,13 @@ class Profile:
         """Outside the profile, and shared by all of this user's."""
         return Path(self.environ.get("XDG_CONFIG_HOME") or self.home / ".config", "looop")
 
+    @property
+    def search_path(self) -> str:
+        return self.environ.get("PATH", os.defpath)
+
+    def which(self, program: str) -> str | None:
+        return shutil.which(program, path=self.search_path)
+
     def items_of(self, sensor: str) -> Path:
         """Where a sensor may list all its issues and pull requests, which its reading may have no room for."""
         return self.readings / f"{sensor}.items"
@@ -125,6 +133,9 @@ class Profile:
     def expand(self, path: str) -> Path:
         """A path from the settings."""
         return self.home / path[2:] if path == "~" or path.startswith("~/") else Path(path).expanduser()
+
+    def expand_url(self, url_or_path: str) -> str:
+        return str(self.expand(url_or_path)) if url_or_path.startswith("~") else url_or_path
 
     @cached_property
     def secrets(self) -> Secrets:

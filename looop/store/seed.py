@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 from importlib import resources
 
 from looop.host import files
@@ -23,7 +22,7 @@ def is_empty(profile: Profile) -> bool:
 
 
 def installed_agents(profile: Profile) -> list[str]:
-    return [kind for kind in AGENT_KINDS if shutil.which(kind, path=profile.environ.get("PATH", ""))]
+    return [kind for kind in AGENT_KINDS if profile.which(kind)]
 
 
 def set_up(profile: Profile, runner: str | None = None, *, bare: bool = False) -> list[str]:

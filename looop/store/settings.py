@@ -2,9 +2,8 @@
 
 from looop.host.files import Watched
 from looop.model.errors import BadInput
-from looop.model.schema import validate
+from looop.model.schema import validate_json
 from looop.model.settings import Settings
-from looop.model.text import parse_json
 from looop.model.world import SETTINGS
 from looop.store import original
 from looop.store.profile import Profile
@@ -24,21 +23,10 @@ def watch_settings(profile: Profile) -> Watched[Settings]:
         if text is None and required:
             raise BadInput(f"{path}: the settings file is missing")
         required = text is not None
-        try:
-            return Settings() if text is None else validate(Settings, parse_json(text), str(path))
-        except ValueError as error:
-            cause = error if text and text.strip() else "the file is empty; {} gives the defaults"
-            raise BadInput(f"{path}: not valid JSON: {cause}") from None
+        return Settings() if text is None else validate_json(Settings, text, str(path))
 
     return Watched(path, MAX_SETTINGS_BYTES, parse)
 
 
 def read_settings(profile: Profile) -> Settings:
     return watch_settings(profile).value
-
-
-def would_be_confined(profile: Profile, settings: Settings) -> bool:
-    """Whether a worker that starts now gets looop's sandbox. On a node, each does."""
-    from looop.host import bubblewrap
-
-    return bool(settings.cluster) or bubblewrap.works(profile.environ)

@@ -15,7 +15,7 @@ from typing import Any, Self
 from looop.host import files
 from looop.model.errors import BadInput
 from looop.model.workers import Agent, Check, CheckResult, Grants, Job, Progress
-from looop.store.profile import Entry, Profile
+from looop.store.profile import Below, Profile
 
 MAX_BYTES = 4 * 1024 * 1024
 
@@ -24,28 +24,28 @@ MAX_BYTES = 4 * 1024 * 1024
 class WorkerFolder:
     root: Path
 
-    record = Entry("worker.json")
-    job = Entry("job.json")
-    progress = Entry("progress.json")
-    log = Entry("log.txt")
-    crash_log = Entry("supervisor.txt")
-    stop = Entry("stop")
-    alive = Entry("alive")
-    dispatch = Entry("dispatch.json")
-    envoy = Entry("envoy.json")
-    deaths = Entry("envoy-deaths")
-    delivered = Entry("delivered")
-    git = Entry("result.git")
+    record = Below("worker.json")
+    job = Below("job.json")
+    progress = Below("progress.json")
+    log = Below("log.txt")
+    crash_log = Below("supervisor.txt")
+    stop = Below("stop")
+    alive = Below("alive")
+    dispatch = Below("dispatch.json")
+    envoy = Below("envoy.json")
+    deaths = Below("envoy-deaths")
+    delivered = Below("delivered")
+    git = Below("result.git")
 
-    launch = Entry("launch")
-    told = Entry("told")
+    launch = Below("launch")
+    told = Below("told")
 
-    work = Entry("work")
-    reports = Entry("reports")
-    mail = Entry("mail")
-    agent = Entry("agent")
-    cache = Entry("cache")
-    check = Entry("check")
+    work = Below("work")
+    reports = Below("reports")
+    mail = Below("mail")
+    agent = Below("agent")
+    cache = Below("cache")
+    check = Below("check")
 
     @classmethod
     def of(cls, profile: Profile, worker_id: str) -> Self:

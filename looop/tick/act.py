@@ -10,15 +10,15 @@ from looop.model.actions import AskHuman, FileAction, Noop, RunShell, SendNotifi
 from looop.model.asks import Ask
 from looop.model.decision import Decision
 from looop.model.errors import BadInput, Refused, cause_of
-from looop.model.gate import Ruling, gate
+from looop.model.gate import Clearance, gate
 from looop.model.moves import ByApproval, ByRule, Move, Proposal, Result
 from looop.model.outcomes import Outcome
 from looop.model.world import World, hash_of, with_writes
 from looop.snapshots.chain import Chain
 from looop.snapshots.moves import parked_decision, seal_move, verified_move
-from looop.store import asks, records, runs
+from looop.store import asks, call_files, records
+from looop.store.fleet import would_be_confined
 from looop.store.profile import Profile
-from looop.store.settings import would_be_confined
 from looop.store.writer import Writer
 from looop.tick.loop_requests import start_loop
 from looop.tick.record import record, record_dropped
@@ -30,14 +30,14 @@ from looop.workers.ending import BY_DECIDER
 def approved_move(writer: Writer) -> Proposal | None:
     """The action that a person approved first, from the snapshot that parked it. If that fails, it is refused."""
     for ask_id in writer.state.approved:
-        if stored := writer.load(Ask, asks.path_of(writer.profile, ask_id)):
-            ask, objection = replace(stored, id=ask_id), ""
+        if ask := asks.load(writer, ask_id):
+            objection = ""
             try:
                 action = parked_decision(Chain(writer.profile, writer.state.head), ask).action
             except Refused as refusal:
                 action, objection = ask.action, str(refusal)
             decision, origin = Decision(action, ask.reason), ByApproval(ask_id, ask.worker)
-            move = Move(runs.new_id(writer.profile), decision, origin, base=ask.base, objection=objection)
+            move = Move(call_files.new_id(writer.profile), decision, origin, base=ask.base, objection=objection)
             return Proposal(move, grounds.of_an_approval(ask, holds=not objection))
         writer.state = replace(writer.state, approved=writer.state.approved[1:])
     return None
@@ -47,14 +47,14 @@ def carry_out(session: Session, proposal: Proposal, world: World) -> Outcome:
     session.refresh()
     session.require_signed_policy()
     session.history.record()
-    ruling, account = _ruling(session, proposal.move), proposal.account
+    clearance, account = _clearance(session, proposal.move), proposal.account
     account = replace(account, policy=grounds.policy_in_force(world, session.settings) | account.policy)
-    entry = seal_move(session.writer, proposal.move, account, ruling)
+    entry = seal_move(session.writer, proposal.move, account, clearance)
     move = replace(proposal.move, seal=entry.seal)
-    if ruling.kind == "drop":
+    if clearance.kind == "drop":
         return record_dropped(session.writer, move)
     try:
-        result = _act(session, verified_move(entry, move), ruling)
+        result = _act(session, verified_move(entry, move), clearance)
     except (Refused, BadInput) as refusal:
         result = Result("refused", str(refusal))
     if result.kind == "acted" and move.writes:
@@ -66,30 +66,30 @@ def carry_out(session: Session, proposal: Proposal, world: World) -> Outcome:
     return record(session.writer, move, result)
 
 
-def _ruling(session: Session, move: Move) -> Ruling:
+def _clearance(session: Session, move: Move) -> Clearance:
     profile, fields = session.profile, move.action.model_dump(exclude={"reason"})
     if session.paused:
-        return Ruling("drop", "looop was paused meanwhile")
+        return Clearance("drop", "looop was paused meanwhile")
     if move.defect:
-        return Ruling("refuse", move.defect)
+        return Clearance("refuse", move.defect)
     confined = not move.action.needs_sandbox or would_be_confined(profile, session.settings)
-    ruling = gate(move, session.settings, session.state, asks.read_all(profile)[0], confined=confined)
+    clearance = gate(move, session.settings, session.state, asks.read_all(profile)[0], confined=confined)
     try:
-        if ruling.kind != "refuse" and isinstance(move.action, FileAction):
+        if clearance.kind != "refuse" and isinstance(move.action, FileAction):
             edits.check(profile, move.action, move.base)
     except Refused as refusal:
-        return Ruling("refuse", str(refusal))
-    if ruling.kind == "park" and profile.secrets.mask_json(fields) != fields:
-        return Ruling("refuse", "it holds a secret, which an ask would store and show; use an environment variable")
-    return ruling
+        return Clearance("refuse", str(refusal))
+    if clearance.kind == "park" and profile.secrets.mask_json(fields) != fields:
+        return Clearance("refuse", "it holds a secret, which an ask would store and show; use an environment variable")
+    return clearance
 
 
-def _act(session: Session, move: Move, ruling: Ruling) -> Result:
+def _act(session: Session, move: Move, clearance: Clearance) -> Result:
     profile = session.profile
-    if ruling.kind == "refuse":
-        return Result("failed" if move.defect else "refused", ruling.why)
-    if ruling.kind == "park":
-        return _park(profile, move, ruling.why)
+    if clearance.kind == "refuse":
+        return Result("failed" if move.defect else "refused", clearance.why)
+    if clearance.kind == "park":
+        return _park(profile, move, clearance.why)
     match action := move.action:
         case Noop() | SendNotification():
             return Result("acted")

@@ -1,21 +1,16 @@
 """Writing down how a tick ended: the journal line and the new state, in one commit."""
 
 import shlex
-from contextlib import suppress
-from dataclasses import replace
 
 from looop.deciding.decider import NoDecision
 from looop.model.actions import SendNotification
-from looop.model.asks import Ask
-from looop.model.errors import BadInput
 from looop.model.guards import Wake
 from looop.model.moves import ByApproval, ByRule, ByRunner, Move, Result
 from looop.model.outcomes import Outcome
 from looop.model.settling import after_fault, after_move
 from looop.model.text import one_line
 from looop.model.waiting import local_time
-from looop.store import asks, commits, journal, outbox, records
-from looop.store.profile import Profile
+from looop.store import asks, commits, journal, outbox
 from looop.store.writer import Writer
 from looop.workers.ending import verified
 
@@ -33,7 +28,7 @@ def record(writer: Writer, move: Move, result: Result) -> Outcome:
     elif result.kind == "acted" and isinstance(move.action, SendNotification):
         changes.append(outbox.posting(profile, "notification", move.action.message))
     if isinstance(move.origin, ByApproval):
-        changes += _closing(profile, move.origin.ask)
+        changes += asks.closing(profile, ask, "approved") if (ask := asks.load(writer, move.origin.ask)) else []
         if move.origin.verifies and result.kind == "acted":
             changes += verified(writer, move.origin.verifies, passed=result.detail == "exit 0")
     writer.state = after_move(writer.state, move, profile.secrets.mask(move.action.headline), result, profile.clock())
@@ -81,10 +76,3 @@ def _line(move: Move, result: Result) -> str:
         case ByRunner():
             why = move.decision.reason
     return " — ".join(filter(None, [f"{what}: {ending}" if ending else what, why]))
-
-
-def _closing(profile: Profile, ask_id: str) -> list[commits.Change]:
-    with suppress(BadInput):
-        if ask := records.load(Ask, asks.path_of(profile, ask_id)):
-            return asks.closing(profile, replace(ask, id=ask_id), "approved")
-    return []

@@ -9,9 +9,7 @@ from pathlib import Path
 from looop.acting import edits
 from looop.acting.rollback import roll_back
 from looop.host import files
-from looop.loops import person
 from looop.model.actions import FileAction, StartWorker, WorkerAction, WriteSchedule
-from looop.model.asks import Ask
 from looop.model.errors import LooopError, Refused, cause_of
 from looop.model.requests import (
     AddLoop,
@@ -20,7 +18,7 @@ from looop.model.requests import (
     Fleet,
     Govern,
     Probe,
-    Record,
+    RecordEdits,
     Replay,
     Reply,
     Request,
@@ -35,18 +33,17 @@ from looop.model.text import plural
 from looop.model.waiting import local_time
 from looop.model.workers import BY_DOWN
 from looop.model.world import with_writes
-from looop.snapshots.chain import Chain
 from looop.snapshots.history import History
-from looop.snapshots.moves import parked_decision
 from looop.snapshots.versions import PERSON
-from looop.store import asks, commits, fleet, journal, lock, requests
+from looop.store import commits, fleet, journal, lock, requests
 from looop.store.commits import Applied
 from looop.store.profile import Profile
 from looop.store.settings import read_settings
 from looop.store.writer import Writer
 from looop.tick.loop_requests import edit_loops, govern, keep_evidence
+from looop.tick.replies import respond
 from looop.tick.trials import probe, replay
-from looop.workers import brief, mailbox, steering
+from looop.workers import mailbox, steering
 
 
 @dataclass(frozen=True)
@@ -87,7 +84,7 @@ def apply_requests(desk: Desk) -> list[Reply]:
         writer.commit()  # A commit that is still owed may be this request's.
         envelope = writer.load(requests.Envelope, path)
         if envelope is None or (
-            isinstance(envelope.request, Probe | Replay | Record | Rollback) and not desk.should_stop
+            isinstance(envelope.request, Probe | Replay | RecordEdits | Rollback) and not desk.should_stop
         ):
             continue
         try:
@@ -106,7 +103,7 @@ def _apply(desk: Desk, request: Request, path: Path) -> Applied:
         case Steer():
             return _steer(writer, request)
         case Respond():
-            return _respond(writer, request)
+            return respond(writer, request)
         case Edit() | AddLoop() | Govern(kind="remove"):
             with desk.history.recording("", PERSON) if desk.should_stop else nullcontext():
                 return _edit(writer, request) if isinstance(request, Edit) else edit_loops(writer, request)
@@ -116,14 +113,14 @@ def _apply(desk: Desk, request: Request, path: Path) -> Applied:
             return keep_evidence(writer, request)
         case Direct() | Fleet():
             return _of_workers(desk, request, path.stem)
-        case Probe() | Replay() | Record() | Rollback():
+        case Probe() | Replay() | RecordEdits() | Rollback():
             return _between_ticks(desk, request, path)
 
 
-def _between_ticks(desk: Desk, request: Probe | Replay | Record | Rollback, path: Path) -> Applied:
+def _between_ticks(desk: Desk, request: Probe | Replay | RecordEdits | Rollback, path: Path) -> Applied:
     writer, should_stop = desk.writer, desk.should_stop
     assert should_stop is not None
-    if isinstance(request, Record):
+    if isinstance(request, RecordEdits):
         desk.history.record()
         return desk.history.error or "recorded the policy", []
     if isinstance(request, Rollback):
@@ -135,14 +132,16 @@ def _between_ticks(desk: Desk, request: Probe | Replay | Record | Rollback, path
     return probe(writer, desk.settings(), should_stop), []
 
 
-def _of_workers(desk: Desk, request: Direct | Fleet, token: str) -> Applied:
+def _of_workers(desk: Desk, request: Direct | Fleet, start_id: str) -> Applied:
     writer = desk.writer
     match request:
         case Direct(action=WorkerAction() as action):
             settings = desk.settings() if isinstance(action, StartWorker) else Settings()
-            line = f"{action.headline}: {steering.direct(writer, settings, action, token, 'a person', request.runner)}"
+            line = (
+                f"{action.headline}: {steering.direct(writer, settings, action, start_id, 'a person', request.runner)}"
+            )
         case Fleet(kind="restart"):
-            line = f"restart {request.worker}: {steering.restart(writer, desk.settings(), request.worker, token)}"
+            line = f"restart {request.worker}: {steering.restart(writer, desk.settings(), request.worker, start_id)}"
         case Fleet():
             steering.stop_turns(writer, running := fleet.running_ids(writer.profile), BY_DOWN)
             left = len(fleet.running_ids(writer.profile))
@@ -179,49 +178,3 @@ def _steer(writer: Writer, request: Steer) -> Applied:
     note = Note(f"wake-{time.time_ns()}", "person", "The person asked you to look again")
     writer.state = replace(writer.state, notes=others).noting(note)
     return "it will look again" + (", once resumed" if profile.paused.exists() else ""), []
-
-
-def _respond(writer: Writer, request: Respond) -> Applied:
-    profile, state = writer.profile, writer.state
-    ask_id = asks.resolve(profile, request.ask)
-    stored = writer.load(Ask, asks.path_of(profile, ask_id))
-    if stored is None:
-        raise Refused(f"ask {ask_id} is damaged, and was moved to damaged/")
-    ask, words = replace(stored, id=ask_id), profile.secrets.mask(request.text)
-    if ask_id in state.approved:
-        raise Refused(f"ask {ask_id} was already approved")
-    if ask.run:
-        return person.reply(writer, ask.run, agrees=_agrees(request))
-    if request.kind == "approve":
-        _check_approvable(writer, ask)
-        writer.state = replace(state, approved=(*state.approved, ask_id))
-        return f"approved: {ask.summary}", []
-    if request.kind == "answer" and not ask.question:
-        raise Refused(f"ask {ask_id} is an action; `looop approve` or `looop deny` it")
-    settled = "answered" if request.kind == "answer" else "denied"
-    line = f"{settled} ask {ask_id}: {ask.action.headline}" + (f" — {words}" if words else "")
-    closed = asks.closing(profile, ask, "answered" if request.kind == "answer" else "denied", words)
-    changes = [journal.entry(profile, line), *closed]
-    if ask.worker and ask.question:
-        changes.append(steering.answering(profile, ask.worker, brief.reply(ask.summary, words or None)))
-    else:
-        denied = state.denied if request.kind == "answer" else (*state.denied, ask.action.fingerprint)
-        note = Note(ask_id, "person", f"The person {settled} your {ask.kind} {ask_id}", ask.summary, words)
-        writer.state = replace(state, denied=denied).noting(note)
-    return f"{settled}: {ask.summary}", changes
-
-
-def _agrees(request: Respond) -> bool:
-    word = request.text.strip().lower() if request.kind == "answer" else request.kind
-    if word not in ("approve", "accept", "yes", "deny", "reject", "no"):
-        raise Refused(f"ask {request.ask} takes yes or no; `looop approve` or `looop deny` it")
-    return word in ("approve", "accept", "yes")
-
-
-def _check_approvable(writer: Writer, ask: Ask) -> None:
-    if ask.question:
-        raise Refused(f"ask {ask.id} is a question; `looop answer {ask.id} TEXT` answers it")
-    try:
-        parked_decision(Chain(writer.profile, writer.state.head), ask)
-    except Refused as refusal:
-        raise Refused(f"ask {ask.id} cannot run: {refusal}") from None

@@ -137,7 +137,7 @@ class Session:
             yield
         except Exception as error:
             if self.writer.ledger.totals().total_usd > spent_usd:
-                fault = Fault("crashed", self.profile.secrets.mask(cause_of(error)))
+                fault = Fault("action", self.profile.secrets.mask(cause_of(error)))
                 self.writer.state = after_fault(self.state, "", wake.situation, fault, self.profile.clock())
             raise
 

@@ -47,9 +47,9 @@ def _move_or_wait(session: Session, world: World, matches: Matches, force: bool)
     resumed, session.held_workers = resume_one(writer, settings)
     if resumed:
         return Outcome("acted", resumed)
-
     if stepped := session.loops.advance(settings, world.readings, session.attend):
         return stepped
+
     wake = guards.what_woke(session.state, world, matches.signals, now, force=force)
     if not (wake.causes and settings.decider):
         return rule_hold(session.state, matches, now) or session.loops.hold or Outcome("unchanged")

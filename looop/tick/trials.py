@@ -17,7 +17,7 @@ from looop.runners.base import Question
 from looop.runners.calls import Call
 from looop.snapshots.chain import Chain
 from looop.snapshots.moves import recorded_prompt
-from looop.store import allowances, runs
+from looop.store import allowances, call_files
 from looop.store.writer import Writer
 
 _PROBE = Question(
@@ -57,5 +57,7 @@ def _try(
     budget = allowances.budget_for(profile, writer.ledger, settings, runner)
     if held := budget and guards.daily_cap(budget, settings, profile.clock()):
         raise Refused(held.detail)
-    decided = ask_for_decision(writer, settings, Call(runs.new_id(profile, kind), kind, runner, question), should_stop)
+    decided = ask_for_decision(
+        writer, settings, Call(call_files.new_id(profile, kind), kind, runner, question), should_stop
+    )
     return decided if isinstance(decided, NoDecision) else (decided[0], decided[1].cost.usd)

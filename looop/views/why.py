@@ -51,8 +51,8 @@ def explain(chain: Chain, entry: Entry) -> Explanation:
         "\n".join(block.text for block in snapshot.expression) if snapshot else "",
         chain.journal_line(entry),
         float(cost) if cost.replace(".", "", 1).isdecimal() else 0.0,
-        not entry.verdict.problems,
-        str(entry.verdict),
+        not entry.judgement.problems,
+        str(entry.judgement),
     )
 
 

@@ -39,7 +39,7 @@ class Checkout:
         base = self._users.commit(job.base or "HEAD")
         for leftover in (folder.git, folder.check):
             files.remove_tree(leftover)
-        self._git(folder.root)("clone", "-q", "--bare", "--shared", "--template=", self._users.folder, folder.git)
+        self._git(folder.root).make_bare(folder.git, borrowing_from=self._users.folder)
         self.copy(job.start or base, folder.check)
         self._turn.report(base=base)
         folder.check.rename(folder.work)
@@ -66,7 +66,7 @@ class Checkout:
     def _commit(self, stage: Path) -> tuple[str, str]:
         """The result, and what else the checkout holds that is not in it."""
         base = str(self._turn.progress.base)
-        self._git(self._folder.root)("clone", "-q", "--bare", "--shared", "--template=", self._folder.git, stage)
+        self._git(self._folder.root).make_bare(stage, borrowing_from=self._folder.git)
         head, tips = self._lend_objects(stage)
         git = self._git(self._folder.work, stage)
         parent = head if head and git.succeeds("merge-base", "--is-ancestor", base, head) else base

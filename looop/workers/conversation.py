@@ -39,7 +39,7 @@ def converse(turn: Turn) -> tuple[WorkerState, str]:
     news += _as_news(mailbox.take_messages(folder)) if job.reply else ""
     turn.begin("working")
     while not turn.stop_reason:
-        fault = _Run(turn, deadline).go(news)
+        fault = _AgentProcess(turn, deadline).go(news)
         if turn.stop_reason:
             break
         if mailbox.question(folder):
@@ -58,7 +58,7 @@ def _as_news(messages: list[str]) -> str:
     return "".join(f"A message for you:\n{message}\n" for message in messages)
 
 
-class _Run:
+class _AgentProcess:
     """One process of the agent."""
 
     def __init__(self, turn: Turn, deadline: float) -> None:

@@ -41,7 +41,7 @@ def dispatch(
     profile, folder = writer.profile, WorkerFolder.of(writer.profile, worker.id)
     last = (folder.read_progress() if worker.turns > 1 else None) or Progress()
     base = job.base or last.base or (Git(Path(job.repo), profile.user_env).commit("HEAD") if job.repo else None)
-    job, home = replace(job, base=base, start=last.commit), digest(f"{profile.root} {worker.id} {worker.run}")[:16]
+    job, home = replace(job, base=base, start=last.commit), digest(f"{profile.root} {worker.id} {worker.start_id}")[:16]
     runner = None if job.commit else settings.runner_named(worker.runner)
     history, told = last.history if job.reply else "", mailbox.all_told(folder) if worker.turns > 1 else {}
     order = Order(f"{home}-{worker.turns}", home, job, worker.runner, runner, allowance_usd, history, told)

@@ -9,7 +9,7 @@ from looop.model.actions import AskHuman, RunShell
 from looop.model.asks import Ask
 from looop.model.decision import Decision
 from looop.model.errors import BadInput, Halt
-from looop.model.gate import Ruling
+from looop.model.gate import Clearance
 from looop.model.money import Allowance, Cost
 from looop.model.moves import ByApproval, Move
 from looop.model.state import Note
@@ -139,7 +139,7 @@ def _verify_approval(writer: Writer, folder: WorkerFolder, worker: Worker) -> As
     move = Move(worker.turn, Decision(RunShell(cmd=cmd), reason), ByApproval("", worker.id))
     account = Account("verify", "looop", {"Wake": [Step(f"worker {worker.id} ended")]}, policy={"sandbox": "none"})
     try:
-        seal = seal_move(writer, move, account, Ruling("park", "no sandbox works here")).seal
+        seal = seal_move(writer, move, account, Clearance("park", "no sandbox works here")).seal
     except Halt:
         return None
     writer.stage(journal.entry(writer.profile, f"the verify of worker {worker.id} waits for approval", seal))

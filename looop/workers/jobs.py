@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 from looop.host import bubblewrap
@@ -36,11 +35,10 @@ def job_for(
         checks.append(Check(worker.verify_cmd, worker.by_person))
     runner, confined = (
         None if inspection or for_node else settings.runner_named(worker.runner),
-        for_node or bubblewrap.works(profile.environ),
+        for_node or not bubblewrap.why_not(profile.search_path),
     )
     return Job(
         worker.id,
-        worker.run,
         worker.turn,
         agent_for(profile, runner, WorkerFolder.of(profile, worker.id), granted_usd, confined) if runner else None,
         brief(worker, checks),
@@ -93,7 +91,7 @@ def _files_named_in(profile: Profile, command: str) -> list[str]:
         return []
     script = rest[:1] if _INTERPRETER.fullmatch(os.path.basename(program)) else []
     named = [str(profile.expand(word)) for word in (program, *script) if word.startswith(("/", "~/"))]
-    on_path = shutil.which(program, path=profile.environ.get("PATH", ""))
+    on_path = profile.which(program)
     return [path for path in (*named, on_path) if path and os.path.isabs(path) and os.path.isfile(path)]
 
 

@@ -42,4 +42,4 @@ def _mask(turn: Turn, path: Path) -> None:
     if path.stat().st_size <= MAX_TEXT_BYTES:
         text = path.read_bytes().decode("latin-1")
         if (masked := turn.profile.secrets.mask(text)) != text and "\0" not in text:
-            path.write_bytes(masked.encode("latin-1"))
+            files.write(path, masked.encode("latin-1"), sync=False)

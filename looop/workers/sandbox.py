@@ -59,7 +59,7 @@ def run_in(
     ) as gateway:
         mounts = list(_mounts(turn, place, job.cwd, env))
         argv = [
-            *bubblewrap.command(turn.profile.environ.get("PATH", os.defpath), mounts, job.cwd),
+            *bubblewrap.command(turn.profile.search_path, mounts, job.cwd),
             *gateway.entry,
             *job.argv,
         ]

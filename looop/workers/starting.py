@@ -30,20 +30,26 @@ class _Plan:
 
 
 def start(
-    writer: Writer, settings: Settings, action: StartWorker, run: str, *, by_person: bool, runner: str | None = None
+    writer: Writer,
+    settings: Settings,
+    action: StartWorker,
+    start_id: str,
+    *,
+    by_person: bool,
+    runner: str | None = None,
 ) -> str:
-    """Raises Refused if it cannot start now. Starting the same `run` again does nothing."""
+    """Raises Refused if it cannot start now. Starting the same `start_id` again does nothing."""
     profile = writer.profile
     folder = WorkerFolder.of(profile, action.id)
     earlier = writer.load(Worker, folder.record)
-    if earlier and earlier.run == run:
+    if earlier and earlier.start_id == start_id:
         return f"{action.id} was already started"
     if earlier and earlier.of_a_loop:
         raise Refused(f"worker {action.id} belongs to a loop")
     if (earlier and not earlier.is_over) or action.id in fleet.running_ids(profile):
         raise Refused(f"worker {action.id} is still {earlier.state if earlier else 'running'}")
     name, prompt = runner or settings.worker_runner_name, profile.secrets.mask(action.prompt)
-    worker = Worker(action.id, run, prompt, name, action.repo, action.verify, by_person, profile.clock(), turns=1)
+    worker = Worker(action.id, start_id, prompt, name, action.repo, action.verify, by_person, profile.clock(), turns=1)
     if not by_person and (seen := [note.promotion.generation for note in writer.state.notes if note.promotion]):
         worker = replace(worker, generation=max(seen) + 1)
     plan = _plan(writer, settings, worker, "")

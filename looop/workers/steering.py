@@ -24,25 +24,25 @@ STOP_WITHIN_S = 8
 
 
 def direct(
-    writer: Writer, settings: Settings, action: WorkerAction, token: str, by: str, runner: str | None = None
+    writer: Writer, settings: Settings, action: WorkerAction, start_id: str, by: str, runner: str | None = None
 ) -> str:
-    """Carries out an action on a worker, and says what came of it. The same `token` starts or tells only once."""
+    """Carries out an action on a worker, and says what came of it. The same `start_id` starts or tells once."""
     match action:
         case StartWorker():
             reap(writer)
-            return start(writer, settings, action, token, by_person=by != BY_DECIDER, runner=runner)
+            return start(writer, settings, action, start_id, by_person=by != BY_DECIDER, runner=runner)
         case TellWorker():
-            return _tell(writer, action.id, action.message, token)
+            return _tell(writer, action.id, action.message, start_id)
     return kill(writer, action.id, by, getattr(action, "reason", None))
 
 
-def restart(writer: Writer, settings: Settings, worker_id: str, token: str) -> str:
+def restart(writer: Writer, settings: Settings, worker_id: str, start_id: str) -> str:
     reap(writer)
     old = fleet.require(writer.profile, worker_id).worker
-    if not (old.is_over or old.of_a_loop) and old.run != token:
+    if not (old.is_over or old.of_a_loop) and old.start_id != start_id:
         kill(writer, worker_id, "a person", "to restart it")
     action = StartWorker(id=old.id, prompt=old.prompt, repo=old.repo, verify=old.verify_cmd)
-    return start(writer, settings, action, token, by_person=old.by_person, runner=old.runner)
+    return start(writer, settings, action, start_id, by_person=old.by_person, runner=old.runner)
 
 
 def _tell(writer: Writer, worker_id: str, message: str, message_id: str) -> str:

@@ -90,4 +90,4 @@ class Turn:
     def ring(self) -> None:
         """Wakes the pulse, if there is one."""
         with suppress(OSError):
-            (self.profile.requests / ".bell").write_bytes(b"")
+            files.write(self.profile.requests / ".bell", "", sync=False)

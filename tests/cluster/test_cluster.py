@@ -46,6 +46,7 @@ def test_fifty_workers_on_two_nodes_each_run_once_and_come_back_verified(loop, c
     loop.configure(max_workers=8)
     for node in cluster.nodes:
         node.start()
+    until(lambda: "2 nodes" in loop.cli("doctor", OWN_PROCESS="1").stdout)
     for name in names:
         until(lambda: loop.tick() and len(fleet.running_ids(loop.profile)) < 8, 120, 0.2)
         start(loop, name, repo="app")

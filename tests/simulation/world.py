@@ -49,7 +49,7 @@ class World:
         self.is_calm, self.latest, self._tokens = False, 0, 0
         self.machine = Machine(patch, self.draw, self._run_child)
         self._set_up(with_git=seed % 8 == 7)
-        patch.setattr(bubblewrap, "works", lambda _: True)
+        patch.setattr(bubblewrap, "why_not", lambda _: "")
         apply = edits.apply
         patch.setattr(edits, "apply", lambda *args: self._effect(args[1].content or self.token(), lambda: apply(*args)))
 

@@ -31,7 +31,7 @@ class RateLimited(LooopError):
     pass
 
 
-class Service:
+class Api:
     def __init__(self, fetch: Callable[[str, dict[str, str]], Response], memory: Json) -> None:
         """`memory` outlasts the process."""
         self._fetch, self._memory = fetch, memory

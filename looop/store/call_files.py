@@ -20,13 +20,13 @@ def new_id(profile: Profile, kind: str = "") -> str:
     return "-".join(filter(None, [stamp, os.urandom(3).hex(), kind]))
 
 
-def file_away(profile: Profile, run_id: str, name: str, text: str) -> None:
+def file_away(profile: Profile, call_id: str, name: str, text: str) -> None:
     if text:
-        files.write(profile.runs / run_id / name, profile.secrets.mask(text), sync=False)
+        files.write(profile.runs / call_id / name, profile.secrets.mask(text), sync=False)
 
 
-def filed(profile: Profile, run_id: str, name: str) -> str | None:
-    return files.read_text(profile.runs / run_id / name, MAX_BYTES) if _ID.fullmatch(run_id) else None
+def filed(profile: Profile, call_id: str, name: str) -> str | None:
+    return files.read_text(profile.runs / call_id / name, MAX_BYTES) if _ID.fullmatch(call_id) else None
 
 
 def prune(profile: Profile, latest: str) -> None:

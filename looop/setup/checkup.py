@@ -2,30 +2,27 @@
 
 import concurrent.futures
 import importlib.util
-import os
-import shlex
-import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 from looop.alerts.targets import targets
-from looop.host import bubblewrap, files
+from looop.host import bubblewrap
 from looop.host.git import Git
 from looop.loops.catalog import Catalog
 from looop.model.errors import BadInput, LooopError, cause_of
 from looop.model.requests import Probe
 from looop.model.rules import Matches
-from looop.model.settings import AGENT_KINDS, NO_RUNNER, Runner, Settings
+from looop.model.settings import AGENT_KINDS, NO_RUNNER, Settings
 from looop.model.text import plural, usd
 from looop.model.world import PLAYBOOK, World
-from looop.runners.environment import find_program, search_path
+from looop.runners.environment import find_program
 from looop.sensing.documents import Documents
 from looop.sensing.schedules import Schedules
 from looop.sensing.sensors import Sensors
+from looop.setup.programs import missing_program
 from looop.snapshots.chain import Chain
 from looop.snapshots.signed_policy import SignedPolicy
 from looop.store import asks, outbox, seed
@@ -64,6 +61,7 @@ def check_up(profile: Profile, *, live: bool) -> Iterator[Finding]:
         "policy": _policy,
         "sensors": _sensors_and_rules,
         "workers": _workers,
+        "cluster": _cluster,
         "alerts": _alerts,
         "ledger": _ledger,
         "state": _state,
@@ -88,64 +86,12 @@ def _runner(profile: Profile, settings: Settings) -> Iterator[Finding]:
     for variable in runner.env:
         if variable not in profile.environ:
             yield Finding("runner", "note", f"{variable} is named in runners.{name}.env, but is not set here")
-    if missing := _missing_program(profile, runner):
+    if missing := missing_program(profile, runner):
         fix = f"install it, or add its folder to PATH, or give its full path in runners.{name}"
         yield Finding("runner", "fail", f"{name}: {missing}", fix)
     else:
         where = runner.base_url or runner.tick or find_program(profile, runner)
         yield Finding("runner", "ok", f"{name}: {where} (`looop doctor --live` tries a call)")
-
-
-def _missing_program(profile: Profile, runner: Runner) -> str:
-    """What starting the runner would fail to find: its program, or that program's interpreter."""
-    path = search_path(profile, runner)
-    if runner.kind == "openai":
-        return ""
-    if runner.kind != "command":
-        program, wanted = find_program(profile, runner), runner.program or runner.kind
-    else:
-        wanted = _first_program(runner.tick or "")
-        if not wanted:
-            return ""
-        program = shutil.which(profile.root / os.path.expanduser(wanted) if "/" in wanted else wanted, path=path)
-    if not program:
-        return f"{wanted} was not found, or cannot be run (PATH is {path})"
-    shebang = files.read_from(Path(program), 0, 256).partition(b"\n")[0].decode(errors="replace")
-    words = shebang[2:].split() if shebang.startswith("#!") else []
-    needed = [word for word in words if not word.startswith("-") and "=" not in word]
-    needed = needed[:2] if needed and needed[0].endswith("/env") else needed[:1]
-    absent = next((word for word in needed if not shutil.which(word, path=path)), None)
-    return f"{program} needs {absent}, which was not found (PATH is {path})" if absent else ""
-
-
-def _first_program(command: str) -> str:
-    """The program that a shell command starts with; empty if it starts with something that the shell does itself."""
-    builtins = {
-        ".",
-        ":",
-        "[",
-        "case",
-        "cd",
-        "echo",
-        "eval",
-        "exec",
-        "exit",
-        "export",
-        "for",
-        "if",
-        "printf",
-        "read",
-        "set",
-        "test",
-        "trap",
-        "until",
-        "while",
-    }
-    try:
-        word = shlex.split(command)[0]
-    except ValueError:
-        return ""
-    return "" if word in builtins or any(character in word for character in "=$`(){};|&<>") else word
 
 
 def _data_dir(profile: Profile, _settings: Settings) -> Iterator[Finding]:
@@ -218,13 +164,15 @@ def _sensors_and_rules(profile: Profile, settings: Settings) -> Iterator[Finding
 
 
 def _workers(profile: Profile, settings: Settings) -> Iterator[Finding]:
-    if why_not := bubblewrap.why_not(profile.environ.get("PATH", os.defpath)):
+    if settings.cluster:
+        yield Finding("sandbox", "ok", "workers run on nodes, which have one")
+    elif why_not := bubblewrap.why_not(profile.search_path):
         yield Finding("sandbox", "note", f"none, so each worker's start needs approval: {why_not}")
     else:
         yield Finding("sandbox", "ok", "bubblewrap works")
     grants(profile, settings)
     runner = settings.runner_named(settings.worker_runner or NO_RUNNER)
-    if runner and runner.kind in AGENT_KINDS and (missing := _missing_program(profile, runner)):
+    if runner and runner.kind in AGENT_KINDS and not settings.cluster and (missing := missing_program(profile, runner)):
         yield Finding("workers", "fail", missing, "install it, or name another worker_runner")
     for name, repo in settings.repos.items():
         if Git(profile.expand(repo.path).resolve(), profile.environ).succeeds("rev-parse", "--verify", "HEAD^{commit}"):
@@ -232,6 +180,19 @@ def _workers(profile: Profile, settings: Settings) -> Iterator[Finding]:
         else:
             message = f"{name}: {repo.path} is not the top of a git repository with a commit"
             yield Finding("repo", "fail", message, f"mend repos.{name}, or install git")
+
+
+def _cluster(profile: Profile, settings: Settings) -> Iterator[Finding]:
+    if not (cluster := settings.cluster):
+        return
+    if not importlib.util.find_spec("temporalio"):
+        yield Finding("cluster", "fail", "temporalio is not installed", "install looop's temporal extra")
+        return
+    from looop.cluster.temporal import count_nodes
+
+    Git(profile.root, profile.user_env, as_user=True)("ls-remote", "--", profile.expand_url(cluster.remote), "HEAD")
+    nodes = count_nodes(profile, cluster)
+    yield Finding("cluster", "ok" if nodes else "note", f"{plural(nodes, 'node')} lately at {cluster.address}")
 
 
 def _alerts(profile: Profile, settings: Settings) -> Iterator[Finding]:
@@ -265,21 +226,21 @@ def _state(profile: Profile, _settings: Settings) -> Iterator[Finding]:
 def _records(profile: Profile, settings: Settings) -> Iterator[Finding]:
     chain = Chain.to_read(profile)
     keys, last = chain.keyring, next(chain.latest(), None)
-    if last and last.verdict.problems:
-        yield Finding("snapshots", "fail", f"snapshot {last.id} is {last.verdict}", "see `looop snapshot verify`")
-    elif last and keys.is_new_machine and keys.own_id != last.verdict.key:
+    if last and last.judgement.problems:
+        yield Finding("snapshots", "fail", f"snapshot {last.id} is {last.judgement}", "see `looop snapshot verify`")
+    elif last and keys.is_new_machine and keys.own_id != last.judgement.key:
         yield Finding(
             "snapshots",
             "fail",
-            f"they are signed by key {last.verdict.key}",
-            f"which {keys.how_to_trust(last.verdict.key)}",
+            f"they are signed by key {last.judgement.key}",
+            f"which {keys.how_to_trust(last.judgement.key)}",
         )
     else:
         signer = f"key {own} signs" if (own := keys.own_id) else f"the first move makes a key in {profile.keys}"
         yield Finding("snapshots", "ok", f"{last.number if last else 'none'} so far; {signer}")
     if settings.require_signed_policy:
         SignedPolicy(profile).require()
-    if not shutil.which("git", path=profile.environ.get("PATH", os.defpath)):
+    if not profile.which("git"):
         yield Finding(
             "history", "note", "git is not on PATH, so there is no history, `diff` or `rollback`, and no repo"
         )
