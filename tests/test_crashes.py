@@ -86,6 +86,26 @@ def test_sigkill_during_an_effect_is_journaled_and_never_run_again_by_itself(loo
     assert not is_alive(pid)
 
 
+def test_an_interrupted_item_that_comes_up_again_runs_only_once_approved(loop):
+    item = "it's $HOME; `a`"
+    send = shell('echo "$ITEM" >> sent; test -e mended || kill -9 $(cat .lock/pid)')
+    loop.rules({"name": "send", "sensor": "queue", "env": {"ITEM": "signal"}, "do": send})
+    loop.signal("queue", item)
+    loop.cli("tick", code=-signal.SIGKILL)
+    loop.write("mended", "")
+    loop.signal("queue", "newer")
+    loop.ticks(3)
+    loop.signal("queue", item)
+    parked = loop.tick()
+    assert (parked.kind, loop.ticks(2)[-1], loop.read("sent")) == ("parked", "unchanged", f"{item}\nnewer\n")
+    loop.respond("approve", parked.ask)
+    loop.ticks(3)
+    for again in ("newer", item):
+        loop.signal("queue", again)
+        loop.ticks(2)
+    assert loop.read("sent").splitlines() == [item, "newer", item, "newer", item]
+
+
 @pytest.mark.parametrize("by", ["approval", "rule"])
 def test_sigkill_just_after_an_effect_repeats_neither_an_approval_nor_a_rule(loop, by):
     fatal = shell("echo x >> count; kill -9 $(cat .lock/pid)")

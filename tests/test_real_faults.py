@@ -32,7 +32,7 @@ def busy(loop):
     loop.configure(max_daily_usd=None, max_decisions_per_hour=100_000, permissions={"run_shell": "allow"})
     loop.write("inbox/.keep", "")
     loop.sensor("inbox", """echo "{\\"signal\\": \\"$(ls inbox | tail -1)\\"}" """)
-    take = shell('echo "$T" >> ../truth/effects; sleep 0.01; rm "inbox/$T"')
+    take = shell('echo "$T" >> ../truth/effects; sleep 0.1; rm "inbox/$T"')
     loop.rules({"name": "take", "sensor": "inbox", "when": "signal", "env": {"T": "signal"}, "do": take})
     return truth
 

@@ -3,7 +3,7 @@
 from looop.deciding import grounds
 from looop.deciding.prompt import quarantined
 from looop.model import spin
-from looop.model.actions import FileAction, Noop
+from looop.model.actions import FileAction, Noop, parse_action
 from looop.model.decision import Decision
 from looop.model.errors import BadInput
 from looop.model.moves import Move, Proposal
@@ -22,18 +22,22 @@ def rule_move(profile: Profile, state: State, matches: Matches) -> Proposal | No
     if not ready:
         return None
     rule = min(ready, key=lambda rule: streak.times[-1] if (streak := state.streaks.get(f"rule:{rule.name}")) else 0)
-    move, reading = _move(profile, rule, matches), matches.world.readings[rule.sensor]
+    move, reading = _move(profile, rule, state, matches), matches.world.readings[rule.sensor]
     return Proposal(move, grounds.of_a_rule(rule, quarantined(profile, rule.sensor, reading), move.decision))
 
 
-def _move(profile: Profile, rule: Rule, matches: Matches) -> Move:
-    reading, origin = matches.world.readings[rule.sensor], matches.origin(rule)
+def _move(profile: Profile, rule: Rule, state: State, matches: Matches) -> Move:
+    """An item whose command was interrupted may come to the head of its queue again. A person decides then."""
+    reading, origin, move_id = matches.world.readings[rule.sensor], matches.origin(rule), call_files.new_id(profile)
     try:
         action, env = rule.action(reading), rule.variables(reading)
+        base = matches.world.policy.get(action.target) if isinstance(action, FileAction) else None
+        move = Move(move_id, Decision(action), origin, env, base)
+        if env and move.spelled_out.fingerprint in state.in_doubt:
+            return Move(move_id, Decision(parse_action(move.spelled_out.model_dump(), "do")), origin, repeats=True)
     except BadInput as error:
-        return Move(call_files.new_id(profile), Decision(Noop()), origin, defect=str(error))
-    base = matches.world.policy.get(action.target) if isinstance(action, FileAction) else None
-    return Move(call_files.new_id(profile), Decision(action), origin, env, base)
+        return Move(move_id, Decision(Noop()), origin, defect=str(error))
+    return move
 
 
 def rule_hold(state: State, matches: Matches, now: float) -> Outcome | None:

@@ -30,6 +30,9 @@ class Clearance:
         return f"the gate {words[self.kind]}" + (f": {self.why}" if self.why else "")
 
 
+_INTERRUPTED = Clearance("park", "this command was interrupted before, and may already have run")
+
+
 def gate(move: Move, settings: Settings, state: State, asks: Sequence[Ask], *, confined: bool) -> Clearance:
     action = move.action
     if settings.permission(action.action) == "deny":
@@ -38,6 +41,8 @@ def gate(move: Move, settings: Settings, state: State, asks: Sequence[Ask], *, c
         return Clearance("refuse", move.objection)
     unconfined = action.needs_sandbox and not confined and settings.permission(action.action, confined=False) == "ask"
     clearance = _for_decider(move, settings, state) if isinstance(move.origin, ByRunner) else Clearance("run")
+    if move.repeats:
+        clearance = _INTERRUPTED
     if unconfined and clearance.kind != "refuse" and not isinstance(move.origin, ByApproval):
         clearance = Clearance("park", "no sandbox works here, so the worker would not be confined by looop")
     if isinstance(action, AskHuman) and clearance.kind != "refuse":
@@ -59,7 +64,7 @@ def _for_decider(move: Move, settings: Settings, state: State) -> Clearance:
     if action.fingerprint in state.denied:
         return Clearance("refuse", "a person denied this, and the policy has not changed since")
     if action.fingerprint in state.in_doubt:
-        return Clearance("park", "this command was interrupted before, and may already have run")
+        return _INTERRUPTED
     listed = isinstance(action, RunShell) and is_listed(action.cmd, settings.allow_commands)
     return Clearance("run" if listed or settings.permission(action.action) == "allow" else "park")
 

@@ -1,10 +1,11 @@
 """A move is a decision on its way to being carried out, with all that is needed to record it after a crash."""
 
+import shlex
 from dataclasses import dataclass, field
 from typing import Literal
 
 from looop.model.accounts import Account
-from looop.model.actions import AnyAction, FileAction
+from looop.model.actions import AnyAction, FileAction, RunShell
 from looop.model.asks import Ask
 from looop.model.decision import Decision
 from looop.model.seals import Seal
@@ -60,6 +61,8 @@ class Move:
     """A reason, known when the move was made, why it must not be carried out."""
     defect: str = ""
     """Why a rule could not make its action from the reading."""
+    repeats: bool = False
+    """Whether a rule's command was interrupted before, with the same values."""
     seal: Seal | None = None
 
     @property
@@ -73,6 +76,17 @@ class Move:
     @property
     def fingerprint(self) -> str:
         return digest(canonical([self.action.fingerprint, self.env]))
+
+    @property
+    def assignments(self) -> str:
+        return " ".join(f"{name}={shlex.quote(value)}" for name, value in self.env.items())
+
+    @property
+    def spelled_out(self) -> AnyAction:
+        """The action, as a command that sets its own variables if it has any."""
+        if isinstance(action := self.action, RunShell) and self.env:
+            return action.model_copy(update={"cmd": f"export {self.assignments}\n{action.cmd}"})
+        return action
 
     @property
     def writes(self) -> dict[str, str | None]:

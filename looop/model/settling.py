@@ -86,9 +86,10 @@ def _after_rule(state: State, move: Move, headline: str, origin: ByRule, now: fl
 
 def _after_effect(state: State, move: Move, *, known: bool) -> State:
     """A write in doubt counts as made: if it was not, the file differs from `seen`, and that wakes the decider."""
-    in_doubt = tuple(each for each in state.in_doubt if each != move.action.fingerprint)
+    fingerprint = move.spelled_out.fingerprint
+    in_doubt = tuple(each for each in state.in_doubt if each != fingerprint)
     if not known and isinstance(move.action, RunShell):
-        in_doubt = (*in_doubt, move.action.fingerprint)[-MAX_IN_DOUBT:]
+        in_doubt = (*in_doubt, fingerprint)[-MAX_IN_DOUBT:]
     # A rule's author is not the decider, so a goal that a rule writes is news to it.
     own = {} if isinstance(move.origin, ByRule) else {k: v for k, v in move.writes.items() if is_document(k)}
     return replace(

@@ -1,7 +1,5 @@
 """Writing down how a tick ended: the journal line and the new state, in one commit."""
 
-import shlex
-
 from looop.deciding.decider import NoDecision
 from looop.model.actions import SendNotification
 from looop.model.guards import Wake
@@ -64,7 +62,7 @@ def _line(move: Move, result: Result) -> str:
     """What really ran and how it ended, and only then the model's reason."""
     what = move.action.headline
     if move.env:
-        what += " with " + one_line(" ".join(f"{name}={shlex.quote(value)}" for name, value in move.env.items()), 300)
+        what += f" with {one_line(move.assignments, 300)}"
     ending = _ENDINGS.get(result.kind, "{}").format(result.detail)
     match move.origin:
         case ByRule(rule=rule) if move.defect:
