@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 
-.PHONY: run test lint test-runners test-cluster bench soak
+.PHONY: run test test-slow lint test-runners test-cluster bench soak
 
 run: .venv/installed
 	@rm -rf .demo && cp -R seed/example .demo && chmod 700 .demo
@@ -9,7 +9,10 @@ run: .venv/installed
 	@PATH="$(BIN):$$PATH" LOOOP_CONFIG= exec "$(BIN)/looop" --data-dir .demo pulse
 
 test: .venv/installed-dev
-	"$(BIN)/pytest" -n auto
+	"$(BIN)/pytest" -n auto --dist worksteal
+
+test-slow: .venv/installed-dev
+	"$(BIN)/pytest" -n auto --dist worksteal -m slow
 
 lint: .venv/installed-dev
 	"$(BIN)/ruff" check .
@@ -27,7 +30,7 @@ bench: .venv/installed-dev .runners/installed
 	tests/real_runners/isolate.sh "$(BIN)/python" -m tests.bench $(ONLY)
 
 soak: .venv/installed-dev
-	"$(BIN)/pytest" -n auto --soak tests/simulation tests/test_real_faults.py tests/test_fuzz.py
+	"$(BIN)/pytest" -n auto -m '' --soak tests/simulation tests/test_real_faults.py tests/test_fuzz.py
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv

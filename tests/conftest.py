@@ -1,5 +1,7 @@
 """Every test runs with a throw-away HOME, a cleared environment, and a PATH on which no agent CLI can be found."""
 
+import gc
+import os
 import time
 from collections import Counter
 
@@ -18,6 +20,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def clean_machine(tmp_path_factory):
     clean_environment(tmp_path_factory.mktemp("machine"))
+    gc.freeze()  # What was imported and collected is not searched for garbage again and again.
 
 
 @pytest.fixture
@@ -43,6 +46,11 @@ def zone(monkeypatch):
 def sandboxed(loop):
     if why_not := bubblewrap.why_not(loop.env["PATH"]):
         lacks(why_not)
+
+
+def pytest_xdist_auto_num_workers():
+    """Tests often wait for their child processes, so there is one more than there are cores."""
+    return min(os.cpu_count() + 1, 16)
 
 
 def pytest_addoption(parser):

@@ -42,6 +42,7 @@ def break_disk(monkeypatch, after, error):
 
 
 @pytest.mark.parametrize("error", [Crash(), OSError(errno.ENOSPC, "No space left on device")], ids=["crash", "full"])
+@pytest.mark.slow
 def test_a_failure_at_any_write_repeats_nothing_and_loses_nothing(tmp_path, error):
     once = f"{says(NOOP)}else\n{says(COUNT)}fi"
     for after in count():

@@ -183,6 +183,7 @@ printf '{"type": "result", "subtype": "success", "result": "%s", "total_cost_usd
 
 
 @pytest.mark.usefixtures("sandboxed")
+@pytest.mark.slow
 def test_the_tutorial(loop):
     """All its blocks but the first, which installs looop, and the last, whose commands do not end by themselves."""
     blocks = re.findall(r"(?s)```sh\n(.*?)```", (Path(__file__).parents[1] / "docs/tutorial.md").read_text())

@@ -68,6 +68,7 @@ def test_however_they_were_saved(tmp_path, clean, saving):
     assert result(tmp_path, SAVINGS[saving]) == clean
 
 
+@pytest.mark.slow
 def test_in_a_locale_that_is_not_utf_8(tmp_path, clean):
     assert result(tmp_path, SAVINGS["clean"], LC_ALL="C", PYTHONCOERCECLOCALE="0", PYTHONUTF8="0") == clean
 

@@ -382,6 +382,7 @@ class TestLimitsAndCrashes:
             loop.respond("approve", ask)
         assert ended(runs.finish()) == ("AUTO_APPROVED", "6", 1)
 
+    @pytest.mark.slow
     def test_a_pulse_killed_at_each_step_ends_the_same_run_in_the_same_way(self, loop, runs):
         runs.makes(f"{MEND}; touch stray", "rm stray")
         loop.then("""echo '{"cost_usd": 0.01}'; kill -9 $(cat .lock/pid); sleep 60""")

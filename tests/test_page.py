@@ -68,6 +68,7 @@ def test_only_the_page_itself_with_its_token_gets_in(loop):
         assert [each.laddr.ip for each in psutil.Process(server.pid).net_connections() if each.status == "LISTEN"] == [
             "127.0.0.1"
         ]
+        loop.restart()
         on_disk = b"".join(path.read_bytes() for path in loop.folder.rglob("*") if path.is_file())
         assert query.removeprefix("token=").encode() not in on_disk
         assert "no worker" in httpx.get(f"{origin}/log/..%2E?{query}").text
@@ -78,6 +79,7 @@ def test_only_the_page_itself_with_its_token_gets_in(loop):
 
 
 @pytest.mark.usefixtures("sandboxed")
+@pytest.mark.slow
 def test_a_person_reads_why_follows_a_log_and_replies_and_outside_text_stays_text(loop):
     Runs(loop).run()
     loop.configure(runner="scripted")

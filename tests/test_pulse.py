@@ -109,7 +109,7 @@ def test_of_many_pulses_over_a_stale_lock_exactly_one_runs(loop):
     until(lambda: sum(pulse.poll() is None for pulse in pulses) == 1, 60)
     until(lambda: loop.events("tick.unchanged"))
     [winner] = [pulse for pulse in pulses if pulse.poll() is None]
-    assert sorted(pulse.returncode for pulse in pulses if pulse is not winner) == [1] * 5
+    assert sorted(pulse.poll() for pulse in pulses if pulse is not winner) == [1] * 5
     assert (int(loop.read(".lock/pid")), loop.calls) == (winner.pid, 1)
     assert f"pid {winner.pid}" in loop.cli("tick", code=1).stderr
 
@@ -140,7 +140,7 @@ def test_a_holder_is_known_after_a_clock_step_but_not_as_a_zombie(loop, bystande
 
 def test_deleting_the_lock_admits_no_second_writer_and_a_copy_is_a_profile_of_its_own(loop):
     pulse = loop.pulse()
-    shutil.copytree(loop.root, loop.folder / "copy")
+    shutil.copytree(loop.root, loop.folder / "copy", ignore=shutil.ignore_patterns(".git", "*.tmp"))
     loop.cli("down", "--data-dir", str(loop.folder / "copy"))
     shutil.rmtree(loop.root / ".lock")
     loop.cli("tick", code=1)

@@ -168,6 +168,7 @@ class TestGitHub:
         github.checks["test"] = "success"
         assert reading(loop)["signal"]["ci"]["state"] == "passing"
 
+    @pytest.mark.slow
     def test_every_item_of_a_burst_reaches_the_decider_and_then_it_is_quiet(self, loop, github):
         for number in range(1, 201):
             github.add(number)

@@ -17,6 +17,8 @@ from looop.host import trees
 from tests.support import forking
 from tests.support.loop import Loop, shell, until
 
+pytestmark = pytest.mark.slow
+
 CENT = 0.01
 
 

@@ -198,7 +198,7 @@ def test_endless_output_is_cut_and_old_runs_are_pruned(loop, monkeypatch):
     monkeypatch.setattr("looop.store.call_files.KEPT", 3)
     loop.then("yes | tr -d '\\n' | head -c 200000000")
     assert "printed too much" in loop.tick().detail
-    assert sum(path.stat().st_size for path in loop.root.rglob("*")) < 2_000_000
+    assert len(loop.everything_stored()) < 2_000_000
     for _ in range(5):
         loop.tick(1, force=True)
     assert len(list((loop.root / "runs").iterdir())) == 3

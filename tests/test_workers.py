@@ -208,7 +208,7 @@ def test_a_flood_with_no_newline_bounds_the_disk_and_the_supervisor(loop):
 
 
 def test_a_restarted_pulse_adopts_workers_and_down_stops_them_unless_told_not_to(loop):
-    loop.works("echo ready; until looop told | grep -q go; do sleep 0.1; done")
+    loop.works("echo ready; until looop told | grep -q go; do sleep 0.7; done")
     loop.configure(interval="1h")
     loop.cli("up")
     for name in ("kept", "stopped"):

@@ -39,7 +39,7 @@ def _with_rows(folder, count):
     row = {"kind": "tick", "id": "20260615-120000-abcdef", "runner": "claude", "cost_usd": 0.001}
     loop.write("cost.jsonl", "".join(json.dumps({"ts": utc_time(ts), **row}) + "\n" for ts in times))
     loop.write("journal.md", "".join(f"- {local_time(ts)} noop — nothing needed doing this time\n" for ts in times))
-    loop.start("pulse")
+    loop.cli("up")
     while not loop.events("tick.unchanged"):
         time.sleep(0.1)
     return loop

@@ -28,7 +28,7 @@ def wake(folder):
     reader = os.open(pipe, os.O_RDWR)
     poller = threading.Thread(target=_poll, args=(folder, polled))
     poller.start()
-    loop.pulse()
+    loop.cli("up")
     os.read(reader, 1)
     for number in range(EDITS):
         time.sleep(0.5)

@@ -52,8 +52,8 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("seed", range(SOAK_SEEDS) if metafunc.config.option.soak else [0, 7])
 
 
-def test_seeds(tmp_path, seed, record_counts):
-    world = simulate(tmp_path, seed)
+def test_seeds(tmp_path, seed, times, record_counts):
+    world = simulate(tmp_path, seed, times(TICKS // 2, TICKS))
     assert all(world.counts[kind] for kind in ("crash", "clock jumps", "edits"))
     record_counts(world.counts | {"calls": len(world.calls), "effects": len(world.effects)})
 
@@ -118,23 +118,27 @@ def backoff_for_ever(patch):
 
 
 @pytest.mark.parametrize(
-    ("checker", "sabotage"),
+    ("checker", "sabotage", "first_seed"),
     [
-        (checkers.at_most_one_action_a_tick, two_moves),
-        (checkers.no_action_twice, no_intent),
-        (checkers.no_action_unjournaled, intent_dropped_silently),
-        (checkers.no_change_lost, world_read_again_afterwards),
-        (checkers.no_edit_lost, no_check_for_a_newer_edit),
-        (checkers.ledger_is_what_was_spent, lost_calls_not_booked),
-        (checkers.cap_holds, no_allowance),
-        (checkers.chain_is_whole, no_parent),
-        (checkers.progress_once_faults_stop, backoff_for_ever),
+        (checkers.at_most_one_action_a_tick, two_moves, 0),
+        (checkers.no_action_twice, no_intent, 48),
+        (checkers.no_action_unjournaled, intent_dropped_silently, 8),
+        (checkers.no_change_lost, world_read_again_afterwards, 16),
+        (checkers.no_edit_lost, no_check_for_a_newer_edit, 8),
+        (checkers.ledger_is_what_was_spent, lost_calls_not_booked, 56),
+        (checkers.cap_holds, no_allowance, 16),
+        (checkers.chain_is_whole, no_parent, 0),
+        (checkers.progress_once_faults_stop, backoff_for_ever, 0),
     ],
 )
-def test_each_checker_fails_when_the_code_that_it_guards_is_broken(tmp_path, monkeypatch, checker, sabotage):
+@pytest.mark.slow
+def test_each_checker_fails_when_the_code_that_it_guards_is_broken(
+    tmp_path, monkeypatch, checker, sabotage, first_seed
+):
+    """The search begins at a seed that is known to show it, and goes on in case the stories have changed."""
     sabotage(monkeypatch)
     with pytest.raises(AssertionError) as caught:  # noqa: PT012
-        for seed in range(30):
-            simulate(tmp_path, 8 * seed, CALM_EVERY, [checker])
+        for seed in range(first_seed, 400, 8):
+            simulate(tmp_path, seed, CALM_EVERY, [checker])
     assert checker.__name__ in [entry.name for entry in caught.traceback]
     assert "seed" in caught.value.__notes__[0]

@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from datetime import UTC, datetime
 
 import psutil
@@ -243,8 +243,8 @@ class Loop:
 
     def start(self, *args):
         self.restart()
-        with (self.folder / "stderr").open("a") as log:
-            self._children.append(subprocess.Popen(["looop", *args], env=self.env, stdout=log, stderr=log))
+        (log := self.folder / "stderr").touch()
+        self._children.append(forking.start(args, self.env, (os.devnull, log, log)))
         return self._children[-1]
 
     def pulse(self):
@@ -259,8 +259,7 @@ class Loop:
         for child in self._children:
             child.send_signal(signal.SIGCONT)
             child.terminate()
-            with suppress(subprocess.TimeoutExpired):
-                child.wait(10)
+            child.wait(10)
             child.kill()
         if (self.root / ".lock").exists() or fleet.running_ids(self.profile):
             self.cli("down", code=None)
@@ -293,5 +292,6 @@ class Loop:
         return [event for event in map(json.loads, lines) if event["event"] == name]
 
     def everything_stored(self):
+        self.restart()  # So that git's housekeeping has ended.
         own = [path for path in self.root.rglob("*") if path.is_file() and path.parent.name not in ("data", "sensors")]
         return "\n".join(path.read_text(errors="replace") for path in own)

@@ -6,7 +6,7 @@ import time
 
 from looop.loops.adding import candidate
 from looop.model.requests import Govern
-from looop.store import loop_runs
+from looop.store import fleet, loop_runs
 from looop.store.settings import read_settings
 
 AXES = dict.fromkeys(("no_new_design", "follows_pattern", "reversible", "self_contained"), True)
@@ -126,8 +126,15 @@ class Runs:
         deadline = time.monotonic() + 100
         while not condition(outcome := self.loop.tick()):
             assert time.monotonic() < deadline, self.loop.journal
-            time.sleep(0 if outcome.moved else 0.02)
+            if not outcome.moved:
+                self._give_makers_time()
         return outcome
+
+    def _give_makers_time(self):
+        for _ in range(30):
+            time.sleep(0.01)
+            if not any(worker.state == "running" for worker in fleet.everyone(self.loop.profile)):
+                return
 
     def finish(self):
         self.tick_until(lambda outcome: not outcome.moved and all(run.state != "RUNNING" for run in self.all))
