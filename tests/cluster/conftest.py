@@ -1,6 +1,7 @@
 """A real Temporal dev server on loopback, a git remote, and two nodes that share no folder with the pulse."""
 
 import json
+import os
 import socket
 import subprocess
 from contextlib import suppress
@@ -16,31 +17,33 @@ from tests.support.loop import until
 TEMPORAL = Path(__file__).parents[2] / ".temporal/bin/temporal"
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+def free_ports():
+    """Below the range that the kernel hands out, so that nothing takes one while a server is starting or down."""
+    for port in range(20_000 + os.getpid() % 1000 * 10, 32_768):
+        try:
+            socket.create_server(("127.0.0.1", port)).close()
+        except OSError:
+            continue
+        yield port
 
 
 class Server:
     def __init__(self, folder):
-        self.folder, self.port = folder, free_port()
+        self.folder, self.port = folder, next(free_ports())
         self.start()
 
     def start(self):
-        ports = [
-            "--ip",
-            "127.0.0.1",
-            "--port",
-            str(self.port),
-            "--http-port",
-            str(free_port()),
-            "--metrics-port",
-            str(free_port()),
-        ]
-        argv = [TEMPORAL, "server", "start-dev", "--headless", "--db-filename", self.folder / "temporal.db", *ports]
-        self.process = subprocess.Popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        argv = [TEMPORAL, "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", str(self.port)]
+        with (log := self.folder / "temporal.log").open("w") as output:
+            self.process = subprocess.Popen(
+                [*argv, "--db-filename", self.folder / "temporal.db"], stdout=output, stderr=output
+            )
+        until(lambda: self.process.poll() is not None or self.answers(), 90, 0.2)
+        assert self.process.returncode is None, log.read_text()
+
+    def answers(self):
         probe = [TEMPORAL, "operator", "namespace", "describe", "-n", "default", "--address", f"127.0.0.1:{self.port}"]
-        until(lambda: subprocess.run(probe, capture_output=True).returncode == 0, 90, 0.2)
+        return subprocess.run(probe, capture_output=True).returncode == 0
 
     def kill(self):
         self.process.kill()
