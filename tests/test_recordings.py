@@ -6,10 +6,12 @@ from pathlib import Path
 import pytest
 
 from looop.deciding.decider import ask_for_decision
-from looop.model.money import Tokens
+from looop.model.money import Cost, Tokens
 from looop.runners.base import Question
 from looop.runners.calls import Call, call
 from looop.runners.codex import CodexStream
+from looop.runners.meter import Meter
+from looop.runners.opencode import OpencodeStream
 
 RECORDINGS = Path(__file__).with_name("recordings")
 EXPECTED = json.loads((RECORDINGS / "expected.json").read_text())
@@ -94,6 +96,24 @@ def test_a_resumed_codex_run_is_charged_only_what_it_adds():
     for line in (RECORDINGS / "codex/tool_call_resumed.jsonl").read_bytes().splitlines():
         resumed.feed(line)
     assert resumed.unpriced["turn"][1] == Tokens(1000, 50, 2000)
+
+
+@pytest.mark.parametrize("reported_usd", [0.00585, 0])
+def test_an_opencode_response_counts_from_its_start_at_the_price_of_the_one_before(reported_usd):
+    """Its own price comes only after its command has run, when the next request is already leaving."""
+    meter, seen = Meter(OpencodeStream("claude-sonnet-4-6"), flat_usd=0.001, prompt_bytes=0), []
+    for event in map(json.loads, (RECORDINGS / "opencode/tool_call.jsonl").read_text().splitlines()):
+        event["part"]["cost"] = reported_usd
+        meter.stream.on_event(event)
+        seen.append(meter.so_far().usd / 0.00585)
+    assert seen == pytest.approx([0, 0, 0, 1, 2, 2, 2])
+
+
+def test_an_opencode_response_that_is_cut_off_is_booked_at_no_less_than_the_one_before():
+    meter = Meter(OpencodeStream(), flat_usd=0.05, prompt_bytes=0)
+    for event in ({"type": "step_finish", "part": {"cost": 0.4}}, {"type": "step_start"}):
+        meter.stream.on_event(event)
+    assert meter.in_the_end(None) == Cost(0.8, estimated=True)
 
 
 def test_every_recording_is_listed():

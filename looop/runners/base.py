@@ -99,6 +99,8 @@ class Stream:
         """Usage that the runner has put no price on, with its model, for each response or total."""
         self.unmetered = 0
         """Responses that were seen, but whose usage was not."""
+        self.last_response: tuple[float, Usage] = (0.0, (model, Tokens()))
+        """The reported price, or else 0, and the usage of the last finished response."""
         self.transcribed: dict[str, Usage] = {}
         """Usage read from the CLI's own transcript, for one whose stream has it only at the end, or never."""
         self.say: Callable[[str], None] = lambda _line: None
@@ -127,6 +129,7 @@ class Stream:
 
     def add_response(self, usd: object, model: str | None, tokens: Tokens) -> None:
         """Counts one finished response. A price of zero beside real tokens means that the runner has no price."""
+        self.last_response = (amount(usd), (model, tokens))
         if amount(usd):
             self.reported_usd = (self.reported_usd or 0) + amount(usd)
         elif tokens:

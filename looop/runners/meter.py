@@ -23,8 +23,12 @@ class Meter:
     """None for a command, whose unreported calls cost exactly `flat_usd`."""
 
     def so_far(self) -> Cost:
-        """A response with no usage yet is left out while it is the latest: it is the one that may overshoot."""
-        return self._cost(max(self.stream.unmetered - 1, 0))
+        """The response under way is taken to cost what the one before it did, if that is known.
+
+        opencode tells its price only as it sends the next request, which is too late to keep to an allowance.
+        """
+        unmetered = self.stream.unmetered
+        return self._cost(max(unmetered - 1, 0), expected_usd=self._last_response_usd() if unmetered else 0)
 
     def in_the_end(self, fault: Fault | None) -> Cost:
         """A run that showed no sign of spend is charged one response, unless the provider turned it away."""
@@ -48,14 +52,23 @@ class Meter:
         fuller = max(accounts, key=lambda account: sum(sum(tokens.counts) for _, tokens in account))
         return [usage for usage in fuller if usage[1]]
 
-    def _cost(self, unmetered: int) -> Cost:
-        estimate = sum(price_usd(model, tokens) for model, tokens in self._usage()) if self.flat_usd else 0.0
+    def _cost(self, unmetered: int, expected_usd: float = 0) -> Cost:
+        estimate = expected_usd + sum(map(self._price_usd, self._usage()))
         if unmetered and not self.stream.transcribed:
             estimate += unmetered * self._response_usd(self.stream.model)
         total = round((self.stream.reported_usd or 0) + estimate, PRECISION)
         return Cost(total, estimated=estimate > 0 or self.stream.price_is_a_guess)
 
     def _response_usd(self, model: str | None) -> float:
-        if self.prompt_bytes is None or not self.flat_usd:
+        if self.prompt_bytes is None:
             return self.flat_usd
-        return max(self.flat_usd, price_usd(model, Tokens(self.prompt_bytes // BYTES_PER_TOKEN, TYPICAL_OUTPUT_TOKENS)))
+        typical = Tokens(self.prompt_bytes // BYTES_PER_TOKEN, TYPICAL_OUTPUT_TOKENS)
+        return max(self.flat_usd, self._price_usd((model, typical)), self._last_response_usd())
+
+    def _last_response_usd(self) -> float:
+        reported_usd, usage = self.stream.last_response
+        return reported_usd or self._price_usd(usage)
+
+    def _price_usd(self, usage: Usage) -> float:
+        model, tokens = usage
+        return price_usd(model, tokens) if self.flat_usd and tokens else 0.0

@@ -35,6 +35,12 @@ def worker_costs(loop):
     return [row["cost_usd"] for row in loop.ledger if row["kind"] == "worker"]
 
 
+def assert_booked(loop, kind, responses, within_usd=None):
+    """opencode tells a response's cost only once its command has ended, so its last one is booked at `usd_per_call`."""
+    last_usd = 0.05 if kind == "opencode" else USD[kind]
+    assert worker_costs(loop) == [pytest.approx((responses - 1) * USD[kind] + last_usd, abs=within_usd)]
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_from_a_failing_test_through_a_question_to_a_verified_branch(agents, loop, kind):
     repo = loop.repo("python3 test_add.py", **FILES)
@@ -70,7 +76,7 @@ def test_one_that_never_ends_is_stopped_within_a_response_of_its_allowance(agent
     start(agents, kind, *(runs(kind, f"sleep 1; echo {number}") for number in range(20)))
     assert "allowance" in loop.finish().detail, loop.log()
     assert len(agents.server.requests) == 3
-    assert worker_costs(loop) == [pytest.approx(3 * USD[kind], abs=0.001)]
+    assert_booked(loop, kind, responses=3, within_usd=0.001)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -78,7 +84,5 @@ def test_one_that_is_killed_is_booked_for_what_it_used(agents, loop, kind):
     start(agents, kind, runs(kind, "echo one"), runs(kind, "touch started; sleep 600"))
     until((loop.root / "workers/w/work/started").exists, 60)
     loop.request(Direct(KillWorker(id="w")))
-    [usd] = worker_costs(loop)
-    # opencode tells a response's cost only once its command has ended, so the last one is estimated.
-    assert 2 * USD[kind] <= usd <= 0.06 if kind == "opencode" else usd == pytest.approx(2 * USD[kind])
+    assert_booked(loop, kind, responses=2)
     assert not os.listdir(loop.root / ".state/allowances")
