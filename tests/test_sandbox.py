@@ -14,6 +14,12 @@ from tests.support.loop import shell, until
 
 FETCH = """fetch() { python3 -c "import sys, urllib.request as u; print(u.urlopen(sys.argv[1], timeout=9).read().decode())" "$1"; }"""
 RESULT = json.dumps({"type": "result", "subtype": "success", "result": "ok", "total_cost_usd": 0.01})
+HASTY_AGENT = """
+import os, urllib.request
+for usd in (0.1, 0.1, 0.9, 0.9, 0.9):
+    urllib.request.urlopen(f"{os.environ['MODEL_BASE_URL']}/{usd}").read()
+    print('{"cost_usd": %s}' % usd)
+"""
 LOGIN = {"claudeAiOauth": {"accessToken": "access-1", "refreshToken": "refresh-1", "expiresAt": 1, "plan": "max"}}
 
 
@@ -148,6 +154,16 @@ class TestConfined:
         assert [s.seen for s in (direct, proxied, local, other)] == [["/direct"], ["/proxied"], [], []]
         assert f"refused to connect to {other.host}" in loop.log()
         assert loop.json("status", code=1)["workers"][0]["refused_hosts"] == [other.host]
+
+    @pytest.mark.parametrize("address", ["127.0.0.1", "127.0.0.2"], ids=["forwarded", "proxied"])
+    def test_no_request_reaches_its_model_after_the_response_that_passed_the_allowance(self, loop, serve, address):
+        """It reports each cost in the same instant as it sends the next request."""
+        model = serve(address)
+        loop.env["MODEL_BASE_URL"], loop.runner["env"] = f"http://{model.host}", ["MODEL_BASE_URL"]
+        loop.configure(max_worker_usd=1)
+        ended = loop.work(f"python3 -u <<'END'\n{HASTY_AGENT}\nEND")
+        assert "allowance" in ended.detail, loop.log()
+        assert (model.seen, ended.cost_usd) == (["/0.1", "/0.1", "/0.9"], 1.1)
 
     def test_the_way_out_goes_through_the_users_own_proxy(self, loop, serve):
         proxy = serve()

@@ -25,7 +25,7 @@ class Meter:
     def so_far(self) -> Cost:
         """The response under way is taken to cost what the one before it did, if that is known.
 
-        opencode tells its price only as it sends the next request, which is too late to keep to an allowance.
+        opencode tells its price only as it sends the next request, which without the sandbox is too late to stop it.
         """
         unmetered = self.stream.unmetered
         return self._cost(max(unmetered - 1, 0), expected_usd=self._last_response_usd() if unmetered else 0)

@@ -20,6 +20,7 @@ from looop.workers.logins import AgentHome
 from looop.workers.sandbox import Place, run_in
 from looop.workers.transcripts import TranscriptReader
 from looop.workers.turn import Turn
+from looop.workers.turnstile import Turnstile
 
 CHORES_EVERY_S = 0.04
 LAST_WORDS_CHARS = 3_000
@@ -70,6 +71,7 @@ class _AgentProcess:
         self._meter = Meter(self._stream, agent.flat_usd, None if agent.stream == "command" else len(turn.job.brief))
         self._home = AgentHome(turn)
         self._transcript = TranscriptReader(turn, self._home.folder, self._stream)
+        self._turnstile = Turnstile()
         self._allowance_usd, self._asked_at = 0.0, math.inf
         self._heard_at, self._chores_at = time.monotonic(), 0.0
 
@@ -85,7 +87,7 @@ class _AgentProcess:
         prompt = self._kind.escape(news if resuming else turn.job.brief + turn.progress.history)
         timeout_s = self._deadline - time.monotonic()
         job = process.Job([*agent.argv, *resuming], turn.folder.work, {}, timeout_s, prompt, keep_bytes=8 * 1024)
-        place = Place(agent, self._home.prepare())
+        place = Place(agent, self._home.prepare(), self._turnstile)
         self._report(self._meter.so_far())
         fault = None
         try:
@@ -93,6 +95,7 @@ class _AgentProcess:
             ended = run_in(turn, place, job, self._verdict, self._on_line, self._on_error_line)
             fault = fault_of(self._stream, ended, turn.profile.clock())
         finally:
+            self._turnstile.lock()
             self._home.leave()
             self._transcript.read()
             self._report(self._meter.in_the_end(fault))
@@ -110,7 +113,7 @@ class _AgentProcess:
 
     def _verdict(self) -> process.Stop | None:
         now = time.monotonic()
-        if now - self._chores_at > CHORES_EVERY_S:
+        if chores_due := now - self._chores_at > CHORES_EVERY_S:
             self._chores_at = now
             self._do_chores(now)
         cost = self._meter.so_far()
@@ -119,9 +122,11 @@ class _AgentProcess:
         self._report(cost)
         if self._turn.stop_reason:
             return "stopped"
-        return (
-            "finished" if now - self._asked_at > ASK_GRACE_S.get(self._turn.agent.kind, DEFAULT_ASK_GRACE_S) else None
-        )
+        if now - self._asked_at > ASK_GRACE_S.get(self._turn.agent.kind, DEFAULT_ASK_GRACE_S):
+            return "finished"
+        if chores_due:
+            self._turnstile.turn()
+        return None
 
     def _do_chores(self, now: float) -> None:
         turn = self._turn

@@ -11,6 +11,7 @@ import sys
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Self
 from urllib.parse import unquote, urlsplit
@@ -20,6 +21,7 @@ from looop.model.hosts import LOOPBACK, allows, split_entry
 PROXY_PORT = 18_118
 MAX_CONNECTIONS = 128
 MAX_HEAD_BYTES = 64 * 1024
+CHUNK_BYTES = 256 * 1024
 TIMEOUT_S = 30
 
 _REQUEST = re.compile(
@@ -33,8 +35,15 @@ class _TurnedAway(Exception):
 
 
 class Gateway:
-    def __init__(self, hosts: list[str], on_refusal: Callable[[str], None], environ: Mapping[str, str]) -> None:
-        self._hosts, self._on_refusal, self._environ = hosts, on_refusal, environ
+    def __init__(
+        self,
+        hosts: list[str],
+        environ: Mapping[str, str],
+        on_refusal: Callable[[str], None],
+        before_sending: Callable[[str, int], None],
+    ) -> None:
+        self._hosts, self._environ = hosts, environ
+        self._on_refusal, self._before_sending = on_refusal, before_sending
         local = [(name, port) for name, port in map(split_entry, hosts) if name in LOOPBACK]
         self._forwarded = {port: name for name, port in local if port}
         self._slots = threading.Semaphore(MAX_CONNECTIONS)
@@ -77,15 +86,18 @@ class Gateway:
     def _serve(self, client: socket.socket, port: int) -> None:
         try:
             client.settimeout(TIMEOUT_S)
-            with self._open_for(client) if port == PROXY_PORT else self._connect(self._forwarded[port], port) as server:
-                _relay(client, server)
+            if port == PROXY_PORT:
+                self._proxy(client)
+            else:
+                with self._connect(host := self._forwarded[port], port) as server:
+                    _relay(client, server, partial(self._before_sending, host, port))
         except _TurnedAway as status:
             client.sendall(f"HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n".encode())
         finally:
             client.close()
             self._slots.release()
 
-    def _open_for(self, client: socket.socket) -> socket.socket:
+    def _proxy(self, client: socket.socket) -> None:
         head, rest = _read_head(client)
         if not (request := _REQUEST.match(head)):
             raise _TurnedAway("400 Bad Request")
@@ -98,15 +110,13 @@ class Gateway:
             server = self._connect(host, port)
         except (OSError, ValueError, OverflowError):
             raise _TurnedAway("502 Bad Gateway") from None
-        if tunnel:
-            client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
-        else:
-            # One request a connection: a later one might be meant for another host.
-            kept = re.sub(rb"(?im)^(proxy-[\w-]+|connection):.*\r\n", b"", head[request.end() :])
-            first = b"%s %s %s\r\n" % (request["method"], request["path"] or b"/", request["version"])
-            rest = first + kept + b"Connection: close\r\n\r\n" + rest
-        server.sendall(rest)
-        return server
+        with server:
+            if tunnel:
+                client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+            if first := rest if tunnel else _head_for_server(request) + rest:
+                self._before_sending(host, port)
+                server.sendall(first)
+            _relay(client, server, partial(self._before_sending, host, port))
 
     def _connect(self, host: str, port: int) -> socket.socket:
         """Goes through the user's own proxy, if they need one."""
@@ -145,15 +155,24 @@ def _read_head(source: socket.socket) -> tuple[bytes, bytes]:
     return head + b"\r\n", rest
 
 
-def _relay(one: socket.socket, other: socket.socket) -> None:
+def _head_for_server(request: re.Match[bytes]) -> bytes:
+    """One request a connection: a later one might be meant for another host."""
+    line = b"%s %s %s\r\n" % (request["method"], request["path"] or b"/", request["version"])
+    kept = re.sub(rb"(?im)^(proxy-[\w-]+|connection):.*\r\n", b"", request.string[request.end() :])
+    return line + kept + b"Connection: close\r\n\r\n"
+
+
+def _relay(client: socket.socket, server: socket.socket, before_sending: Callable[[], None]) -> None:
     with selectors.PollSelector() as sources:
-        for source, target in ((one, other), (other, one)):
+        for source, target in ((client, server), (server, client)):
             source.settimeout(None)
             sources.register(source, selectors.EVENT_READ, (source, target))
         while sources.get_map():
             for key, _ in sources.select():
                 source, target = key.data
-                if chunk := source.recv(16_384):
+                if chunk := source.recv(CHUNK_BYTES):
+                    if source is client:
+                        before_sending()
                     target.sendall(chunk)
                 else:
                     sources.unregister(source)

@@ -9,12 +9,14 @@ from pathlib import Path
 import looop
 from looop.host import bubblewrap, git, process
 from looop.host.bubblewrap import Mount
+from looop.model.hosts import allows
 from looop.model.workers import Agent
 from looop.store.profile import Profile
 from looop.workers import mailbox
 from looop.workers.gateway import Gateway
 from looop.workers.logins import Lodging
 from looop.workers.turn import Turn
+from looop.workers.turnstile import Turnstile
 
 # Below the user's home, read-only. Only parts of .cargo and the like: the rest holds registry tokens.
 TOOLCHAINS = (
@@ -41,6 +43,15 @@ class Place:
 
     agent: Agent | None = None
     lodging: Lodging | None = None
+    turnstile: Turnstile | None = None
+
+    @property
+    def model_hosts(self) -> list[str]:
+        return [*(self.agent.hosts if self.agent else []), *(self.lodging.hosts if self.lodging else [])]
+
+    def before_sending(self, host: str, port: int) -> None:
+        if self.turnstile and allows(self.model_hosts, host, port):
+            self.turnstile.wait()
 
 
 def run_in(
@@ -53,10 +64,8 @@ def run_in(
     env = _environment(turn, place)
     if not turn.job.confined:
         return process.run(replace(job, env=env), should_stop, *on_lines)
-    hosts = [*turn.job.grants.hosts, *(place.agent.hosts if place.agent else [])]
-    with Gateway(
-        [*hosts, *(place.lodging.hosts if place.lodging else [])], turn.refused, turn.profile.environ
-    ) as gateway:
+    hosts = [*turn.job.grants.hosts, *place.model_hosts]
+    with Gateway(hosts, turn.profile.environ, turn.refused, place.before_sending) as gateway:
         mounts = list(_mounts(turn, place, job.cwd, env))
         argv = [
             *bubblewrap.command(turn.profile.search_path, mounts, job.cwd),

@@ -80,6 +80,16 @@ def test_one_that_never_ends_is_stopped_within_a_response_of_its_allowance(agent
 
 
 @pytest.mark.parametrize("kind", KINDS)
+def test_no_request_follows_a_dear_response_whose_command_ends_at_once(agents, loop, kind):
+    loop.configure(max_worker_usd=1)
+    cheap = runs(kind, "true")
+    start(agents, kind, cheap, cheap, cheap | {"usage": {"output": 100_000}}, cheap)
+    assert "allowance" in loop.finish().detail, loop.log()
+    assert len(agents.server.requests) == 3
+    assert sum(worker_costs(loop)) > 1
+
+
+@pytest.mark.parametrize("kind", KINDS)
 def test_one_that_is_killed_is_booked_for_what_it_used(agents, loop, kind):
     start(agents, kind, runs(kind, "echo one"), runs(kind, "touch started; sleep 600"))
     until((loop.root / "workers/w/work/started").exists, 60)
