@@ -5,7 +5,7 @@ import time
 from contextlib import closing, suppress
 from dataclasses import replace
 
-from looop.host import files
+from looop.host import files, memory
 from looop.model.errors import cause_of
 from looop.model.waiting import FRESH_ATTEMPTS, Wait
 from looop.pulse.pacing import Echoes, next_wake
@@ -36,6 +36,7 @@ class Pulse:
 
     def run(self) -> None:
         session = self._session
+        memory.give_back_large_blocks()
         files.make_folder(session.profile.requests)
         session.log.info("pulse.start", detail=f"{session.profile.root}, runner {session.settings.runner}")
         with closing(self._watcher):
