@@ -107,6 +107,23 @@ def test_an_interrupted_item_that_comes_up_again_runs_only_once_approved(loop):
     assert loop.read("sent").splitlines() == [item, "newer", item, "newer", item]
 
 
+def test_an_interrupted_item_that_a_person_denied_is_not_parked_again(loop):
+    send = shell('echo "$ITEM" >> sent; test "$ITEM" = newer || kill -9 $(cat .lock/pid)')
+    loop.rules({"name": "send", "sensor": "queue", "env": {"ITEM": "signal"}, "do": send})
+    loop.signal("queue", "first")
+    loop.cli("tick", code=-signal.SIGKILL)
+
+    def comes_up_again():
+        loop.signal("queue", "newer")
+        loop.ticks(3)
+        loop.signal("queue", "first")
+        return loop.tick()
+
+    loop.respond("deny", comes_up_again().ask)
+    assert (comes_up_again().kind, loop.json("asks")) == ("refused", [])
+    assert loop.read("sent").split() == ["first", "newer", "newer"]
+
+
 @pytest.mark.parametrize("by", ["approval", "rule"])
 def test_sigkill_just_after_an_effect_repeats_neither_an_approval_nor_a_rule(loop, by):
     fatal = shell("echo x >> count; kill -9 $(cat .lock/pid)")

@@ -30,23 +30,15 @@ class Clearance:
         return f"the gate {words[self.kind]}" + (f": {self.why}" if self.why else "")
 
 
-_INTERRUPTED = Clearance("park", "this command was interrupted before, and may already have run")
-
-
 def gate(move: Move, settings: Settings, state: State, asks: Sequence[Ask], *, confined: bool) -> Clearance:
     action = move.action
     if settings.permission(action.action) == "deny":
         return Clearance("refuse", f"permissions.{action.action} is deny")
     if move.objection:
         return Clearance("refuse", move.objection)
-    unconfined = action.needs_sandbox and not confined and settings.permission(action.action, confined=False) == "ask"
-    clearance = _for_decider(move, settings, state) if isinstance(move.origin, ByRunner) else Clearance("run")
-    if move.repeats:
-        clearance = _INTERRUPTED
-    if unconfined and clearance.kind != "refuse" and not isinstance(move.origin, ByApproval):
-        clearance = Clearance("park", "no sandbox works here, so the worker would not be confined by looop")
-    if isinstance(action, AskHuman) and clearance.kind != "refuse":
-        clearance = Clearance("run")  # Parking a question would only ask twice.
+    clearance = _run_or_park(move, settings, state, confined=confined)
+    if action.fingerprint in state.denied and (clearance.kind == "park" or isinstance(move.origin, ByRunner)):
+        return Clearance("refuse", "a person denied this, and the policy has not changed since")
     if clearance.kind == "park" or isinstance(action, AskHuman):
         if twin := next((ask for ask in asks if (ask.action.fingerprint, ask.base) == _request(move)), None):
             return Clearance("refuse", f"the same request is already waiting as ask {twin.id}")
@@ -59,14 +51,16 @@ def _request(move: Move) -> tuple[str, str | None]:
     return move.action.fingerprint, move.base
 
 
-def _for_decider(move: Move, settings: Settings, state: State) -> Clearance:
-    action = move.action
-    if action.fingerprint in state.denied:
-        return Clearance("refuse", "a person denied this, and the policy has not changed since")
-    if action.fingerprint in state.in_doubt:
-        return _INTERRUPTED
+def _run_or_park(move: Move, settings: Settings, state: State, *, confined: bool) -> Clearance:
+    action, by_decider = move.action, isinstance(move.origin, ByRunner)
+    if isinstance(move.origin, ByApproval) or isinstance(action, AskHuman):  # Parking a question would ask twice.
+        return Clearance("run")
+    if action.needs_sandbox and not confined and settings.permission(action.action, confined=False) == "ask":
+        return Clearance("park", "no sandbox works here, so the worker would not be confined by looop")
+    if move.repeats or (by_decider and action.fingerprint in state.in_doubt):
+        return Clearance("park", "this command was interrupted before, and may already have run")
     listed = isinstance(action, RunShell) and is_listed(action.cmd, settings.allow_commands)
-    return Clearance("run" if listed or settings.permission(action.action) == "allow" else "park")
+    return Clearance("run" if not by_decider or listed or settings.permission(action.action) == "allow" else "park")
 
 
 def is_listed(cmd: str, allow_commands: Iterable[str]) -> bool:
