@@ -175,7 +175,7 @@ class World:
             return Exit(
                 0, None, json.dumps({"signal": self.signals[os.path.basename(job.argv[-1])[:-3]]}).encode(), b""
             )
-        token = job.env.get("T") or job.argv[-1].split()[-1]
+        token = job.env.get("T") or re.search(r"t\d+x", job.argv[-1])[0]
         self._effect(token, lambda: token in self.signals["queue"] and self.signals["queue"].remove(token))
         return Exit(0, None, b"", b"")
 
