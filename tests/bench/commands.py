@@ -1,9 +1,11 @@
 """The quick commands: how long they take to start, and that a long history does not slow them."""
 
 import json
+import statistics
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
@@ -105,6 +107,8 @@ def snapshots(folder):
     few, some, many = (_with_snapshots(folder / str(count), count) for count in (100, 10_000, 100_000))
     ours, baseline = by_turns(20, _command(many, "why 50"), _command(few, "why 50"))
     yield Row("`why` at 100,000 snapshots", ours, baseline, "ms", "at 100", 1.2)
-    (long_ms, long_mb), (short_ms, short_mb) = _verify(many), _verify(some)
+    with ThreadPoolExecutor(2) as side_by_side:  # Too long to take turns, and the machine's speed drifts.
+        (long_ms, long_mb), *shorts = side_by_side.map(_verify, [many, *[some] * 10])
+    short_ms, short_mb = map(statistics.mean, zip(*shorts, strict=True))
     yield Row("`snapshot verify` of 100,000", long_ms / 1e3, short_ms / 1e3, "s", "of 10,000", 11)
     yield Row("Its peak memory", long_mb, short_mb, "MB", "of 10,000", 1.1)
