@@ -140,6 +140,7 @@ def test_a_move_that_keeps_waking_itself_is_slowed_until_a_person_edits(loop, de
     assert not loop.troubles
 
 
+@pytest.mark.slow
 def test_fifty_different_items_are_not_spinning(loop):
     loop.then(*({"action": "write_goal", "id": f"item-{n}", "body": "x", "more": True} for n in range(50)))
     assert set(loop.ticks(50)) == {"acted"}

@@ -33,6 +33,7 @@ def test_the_pulse_and_the_quick_commands_load_no_extra():
     assert not {"starlette", "uvicorn", "jinja2", "mcp", "temporalio", "apprise", "httpx"} & set(loaded)
 
 
+@pytest.mark.slow
 def test_an_agent_can_look_and_write_goals_but_not_approve(loop):
     loop.then(shell("touch ran", journal="to see"))
     ask = loop.tick().ask

@@ -115,6 +115,7 @@ class TestCommits:
         loop.tick(force=True)
         assert (loop.root / "ran").exists()
 
+    @pytest.mark.slow
     def test_packs_do_not_pile_up(self, loop):
         loop.configure(max_decisions_per_hour=100)
         for _ in range(50):

@@ -106,6 +106,7 @@ def test_a_file_that_is_named_on_the_command_line(loop, command, text, refusal):
     assert refusal in said(loop, *command.split(), write(loop, "given", text))
 
 
+@pytest.mark.slow
 def test_a_plan(loop):
     args = ("loop", "derive", str(loop.folder / "TASK-0042"), "--maker", "a", "--checker", "b")
     package(loop.folder, "x" * 300_000)

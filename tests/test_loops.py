@@ -105,6 +105,7 @@ class TestRulings:
             ([APPROVE, says(APPROVE) + "exit 1", says({"verdict": "yes"})], ("HUMAN_ESCALATED", "undecidable", 1)),
         ],
     )
+    @pytest.mark.slow
     def test_reviews(self, loop, runs, reviews, expected):
         runs.makes('echo "fixed $n" > src/app.txt')
         loop.then(*reviews)
@@ -131,6 +132,7 @@ class TestRulings:
         run = runs.run()
         assert (ended(run), why in run.why) == (expected, True)
 
+    @pytest.mark.slow
     def test_a_rejected_approval_opens_the_breaker_until_it_is_reset(self, loop, runs):
         loop.request(Govern("reject", runs.run().id))
         assert ("approves nothing" in loop.troubles, runs.repo.branches) == (True, ["looop/rejected/mend-1", "main"])
@@ -167,6 +169,7 @@ class TestProof:
         assert [result.cmd for result in results if result.passed] == fine
         assert all("could not find" in result.ending for result in results[: len(lacking)])
 
+    @pytest.mark.slow
     def test_a_check_that_never_failed_proves_nothing_until_it_is_shown_a_bad_commit(self, loop, runs):
         runs.repo.commit({"src/kept": "x"})
         run = runs.run(spec(["test -e src/kept"]))
@@ -176,6 +179,7 @@ class TestProof:
         runs.add(spec(["test -f src/kept"]))
         assert "unproven" in loop.cli("loop", "check", "mend", "--bad", "HEAD", code=1).stdout
 
+    @pytest.mark.slow
     def test_a_production_loop_needs_failing_checks_and_an_unchanged_package(self, loop, runs):
         with pytest.raises(BadInput, match="only a Plan Package"):
             runs.add(loop.write("by-hand.yaml", json.dumps(spec())), production=True)
@@ -230,6 +234,7 @@ class TestContextAndMemory:
         assert not any(text in runs.prompt() for text in ("Hidden", "Private", "noisy-2", "press export"))
         assert ["'gossip'" in remarks[0], "external_sources" in remarks[1]] == [True, True]
 
+    @pytest.mark.slow
     def test_memory_reaches_later_runs_and_takes_no_unquoted_outside_text(self, loop, runs):
         notes = f'mkdir "$out/memory"; echo "{self.ISSUE}" > "$out/memory/copied.md"; echo "Use paging." > "$out/memory/tips.md"'
         runs.makes(f"{MEND}; {notes}")
@@ -349,6 +354,7 @@ class TestLimitsAndCrashes:
         loop.now += HOUR_S
         assert ended(runs.finish()) == ("AUTO_APPROVED", "6", 1)
 
+    @pytest.mark.slow
     def test_a_makers_question_and_a_stop_by_down_cost_no_round(self, loop, runs):
         again = f"if [ -e src/begun ]; then rm src/begun; {MEND}; else touch src/begun; sleep 60; fi"
         runs.makes(

@@ -138,6 +138,7 @@ def test_a_holder_is_known_after_a_clock_step_but_not_as_a_zombie(loop, bystande
     assert loop.tick().kind == "acted"
 
 
+@pytest.mark.slow
 def test_deleting_the_lock_admits_no_second_writer_and_a_copy_is_a_profile_of_its_own(loop):
     pulse = loop.pulse()
     shutil.copytree(loop.root, loop.folder / "copy", ignore=shutil.ignore_patterns(".git", "*.tmp"))
@@ -200,6 +201,7 @@ def test_when_every_tick_raises_it_stays_up_says_so_and_recovers(loop):
     assert pulse.poll() is None
 
 
+@pytest.mark.slow
 def test_ten_thousand_failing_ticks_write_next_to_nothing(loop, monkeypatch):
     ticks = []
 

@@ -66,6 +66,7 @@ def test_a_command_gives_its_status_as_signal_and_its_tail_as_detail(loop, monke
     assert loop.json("sensor", "test", "s")["steady"]
 
 
+@pytest.mark.slow
 def test_a_slow_sensor_with_its_own_interval_holds_up_no_decision(loop):
     loop.sensor("slow", "# looop:interval=10m\nsleep 50; echo 1")
     loop.start("pulse")
@@ -184,6 +185,7 @@ class TestGitHub:
         assert loop.calls <= 5
 
     @pytest.mark.usefixtures("sandboxed")
+    @pytest.mark.slow
     def test_an_item_that_the_reading_has_no_room_for_starts_a_loop_with_its_whole_text(self, loop, github):
         for number in range(1, 251):
             github.add(number, *(["ready"] if number == 3 else []), body="word " * 500 + "The end.")
@@ -234,6 +236,7 @@ class TestRecipes:
         return loop.cli("init", "--recipe", name, "--repo", str(repo.path), *args, code=code).stderr
 
     @pytest.mark.usefixtures("sandboxed")
+    @pytest.mark.slow
     def test_keeping_tests_green_heeds_commits_and_not_the_working_tree(self, loop, repo):
         loop.works("echo fixed > app.txt")
         self.init(loop, repo, "keep-tests-green")

@@ -73,6 +73,7 @@ def test_without_a_repo_it_is_verified_in_its_own_folder(loop):
     assert loop.work("touch made", verify="test -e made").verify == "pass"
 
 
+@pytest.mark.slow
 def test_an_id_used_again_inherits_nothing_and_the_earlier_branch_is_kept(loop):
     repo = loop.repo(IS_FIXED)
     loop.work(f"{FIX}; looop claim lock", repo="app")
@@ -111,6 +112,7 @@ def test_a_question_holds_no_process_and_no_money_and_its_answer_resumes_the_wor
     assert [row["kind"] for row in loop.ledger].count("worker") == 2
 
 
+@pytest.mark.slow
 def test_asking_ends_the_turn_of_a_worker_that_goes_on_regardless(loop):
     assert loop.work('looop ask "Now?"; sleep 600').state == "waiting"
 
@@ -127,6 +129,7 @@ def test_an_answer_waits_for_money_and_is_not_lost(loop):
     assert loop.finish().state == "done"
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_is_news_frees_its_claims_and_its_question_can_still_be_answered(loop):
     loop.works("looop claim db; echo '{\"cost_usd\": 0.3}'; echo ready; sleep 600")
     loop.start_worker("dies")
@@ -150,6 +153,7 @@ def test_a_worker_that_dies_is_news_frees_its_claims_and_its_question_can_still_
     assert loop.finish().state == "done"
 
 
+@pytest.mark.slow
 def test_a_claim_can_be_freed_only_by_its_holder_and_is_kept_while_it_waits(loop):
     loop.work("looop claim a && looop claim b && looop unclaim b && looop ask Why")
     found = loop.work("! looop unclaim a && ! looop claim a && looop claim b && looop claim ../../x", "other")
@@ -200,6 +204,7 @@ def test_a_silent_worker_is_stuck_once_and_a_sleeping_laptop_makes_none_stuck(lo
     assert ("worker w is stuck" in loop.troubles, len(loop.events("alert"))) == (True, 1)
 
 
+@pytest.mark.slow
 def test_a_flood_with_no_newline_bounds_the_disk_and_the_supervisor(loop):
     flood = "head -c 200000000 /dev/zero | tr '\\0' x; yes $(seq 500) | head -n 5000 >&2"
     held = busy(loop, script=f"{flood}; echo")
@@ -207,6 +212,7 @@ def test_a_flood_with_no_newline_bounds_the_disk_and_the_supervisor(loop):
     assert held.memory_info().rss < 30_000_000
 
 
+@pytest.mark.slow
 def test_a_restarted_pulse_adopts_workers_and_down_stops_them_unless_told_not_to(loop):
     loop.works("echo ready; until looop told | grep -q go; do sleep 0.7; done")
     loop.configure(interval="1h")
@@ -250,6 +256,7 @@ def test_a_start_that_cannot_be_is_explained(loop, settings, fields, why):
     assert not (loop.root / "workers/w").exists()
 
 
+@pytest.mark.slow
 def test_clean_up_by_age_never_deletes_the_only_copy_of_any_work(loop):
     repo = loop.repo()
     loop.work(f'{FIX}; echo x > "$out/report"; mkdir ro; chmod 0 ro', "on-its-branch", repo="app")
