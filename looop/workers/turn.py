@@ -9,7 +9,7 @@ from typing import Any
 
 from looop.host import files, trees
 from looop.model.text import clip, printable
-from looop.model.workers import BY_SIGNAL, Agent, Progress, WorkerState
+from looop.model.workers import BY_SIGNAL, Agent, Job, Progress, WorkerState
 from looop.store.profile import Profile
 from looop.store.worker_folder import WorkerFolder
 from looop.workers import mailbox
@@ -26,19 +26,9 @@ class Turn:
         self.signalled = False
         self._guard = threading.RLock()  # The gateway's threads report too.
         last = folder.read_progress() or Progress()
-        talk = last if self.job.reply else Progress()
-        self.progress = Progress(
-            self.job.turn,
-            [me.pid, me.started, me.after_boot_s],
-            session=talk.session,
-            history=talk.history,
-            base=last.base,
-            before=last.before,
-            refused_hosts=last.refused_hosts,
-            commit=self.job.commit or last.commit,
-            branch=last.branch,
-            saved=last.saved and bool(self.job.commit),
-        )
+        is_under_way = last.turn == self.job.turn and not last.ending  # As when an envoy succeeds one that died.
+        so_far = last if is_under_way else _carried_over(last, self.job)
+        self.progress = replace(so_far, supervisor=[me.pid, me.started, me.after_boot_s])
         folder.write_progress(self.progress)
 
     @property
@@ -91,3 +81,18 @@ class Turn:
         """Wakes the pulse, if there is one."""
         with suppress(OSError):
             files.write(self.profile.requests / ".bell", "", sync=False)
+
+
+def _carried_over(last: Progress, job: Job) -> Progress:
+    talk = last if job.reply else Progress()
+    return Progress(
+        job.turn,
+        session=talk.session,
+        history=talk.history,
+        base=last.base,
+        before=last.before,
+        refused_hosts=last.refused_hosts,
+        commit=job.commit or last.commit,
+        branch=last.branch,
+        saved=last.saved and bool(job.commit),
+    )
