@@ -8,37 +8,13 @@ from itertools import count
 
 import pytest
 
-from looop.host import files
 from looop.model.errors import BadInput
 from looop.model.requests import Steer
 from looop.model.waiting import HOUR_S
+from tests.support.disk import Crash, break_disk
 from tests.support.loop import NOOP, Loop, is_alive, says, shell, until
 
 COUNT = shell("echo x >> count")
-
-
-class Crash(BaseException):
-    pass
-
-
-def break_disk(monkeypatch, after, error):
-    """From the write numbered `after` on, every write fails. A failing append is torn. Returns the writes so far."""
-    writes = []
-
-    def failing(real):
-        def write(path, *args, **options):
-            writes.append(path)
-            if len(writes) <= after:
-                return real(path, *args, **options)
-            if real.__name__ == "append" and len(writes) == after + 1:
-                real(path, args[0][: len(args[0]) // 2])
-            raise error
-
-        return write
-
-    for name in ("write", "append", "remove"):
-        monkeypatch.setattr(files, name, failing(getattr(files, name)))
-    return writes
 
 
 @pytest.mark.parametrize("error", [Crash(), OSError(errno.ENOSPC, "No space left on device")], ids=["crash", "full"])

@@ -5,7 +5,7 @@ import json
 import tempfile
 import time
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -15,13 +15,14 @@ from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
+from looop.cluster.log_copy import LogCopy
 from looop.cluster.remote import Remote
 from looop.cluster.temporal import Beat, News, Parcel, TurnWorkflow, Unreachable, connect, queue_of
 from looop.host import files
 from looop.host.git import Git, GitError
 from looop.model.errors import BadInput, LooopError, cause_of
 from looop.model.orders import Dispatch
-from looop.model.text import one_line, printable
+from looop.model.text import one_line
 from looop.model.workers import Progress, WorkerState
 from looop.snapshots.keys import Keyring
 from looop.store import records
@@ -42,19 +43,11 @@ _AT_ITS_END = (*_AS_IT_GOES, "history", "before", "after", "fault", "resets_at",
 Ending = tuple[WorkerState, str]
 
 
-@dataclass(frozen=True)
-class _Notes:
-    """What the next envoy of this turn must know."""
-
-    order: str
-    logged_bytes: int = 0
-
-
 class Envoy:
     def __init__(self, turn: Turn, dispatch: Dispatch) -> None:
         self._turn, self._folder, self._dispatch, self._order = turn, turn.folder, dispatch, dispatch.order
         self._remote = Remote(turn.profile, dispatch.cluster.remote, turn.folder.git, self._order.id)
-        self._notes = records.load(_Notes, turn.folder.envoy) or _Notes("")
+        self._log, self._is_posted = LogCopy(turn), records.load(str, turn.folder.posted) == self._order.id
         self._handle: WorkflowHandle[Any, None] | None = None
         self._sent: set[object] = {*self._order.told, self._order.allowance_usd}
         self._began, self._is_taken = time.monotonic(), False
@@ -62,9 +55,9 @@ class Envoy:
     async def see_through(self) -> Ending:
         """The turn goes on without us, so whatever cannot be reached is waited for."""
         turn, is_free = self._turn, self._order.runner and not self._order.runner.flat_usd
-        if self._notes.order != self._order.id:
+        if not self._is_posted:
             self._post()
-        turn.report(doing="waiting for a node", if_lost_usd=0.0 if is_free else self._order.allowance_usd)
+        turn.report(if_lost_usd=0.0 if is_free else self._order.allowance_usd)
         while True:
             try:
                 if ending := await self._look():
@@ -88,9 +81,10 @@ class Envoy:
         if not folder.git.exists():
             repo = Path(job.repo) if job.repo else None
             Git(folder.root, self._turn.profile.user_env).make_bare(folder.git, borrowing_from=repo)
-        self._turn.report(base=job.base)
+        self._turn.report(base=job.base, doing="waiting for a node")
         self._remote.post_ticket([job.base, job.start, job.commit])
-        self._note(_Notes(self._order.id))
+        files.write(folder.posted, records.dump(self._order.id))
+        self._is_posted = True
 
     async def _look(self) -> Ending | None:
         turn = self._turn
@@ -151,7 +145,7 @@ class Envoy:
     def _mirror(self, beat: Beat) -> None:
         was_stuck = self._turn.progress.stuck
         self._take(self._parsed(beat.progress), _AS_IT_GOES, node=one_line(beat.node, 100))
-        self._add_to_log(beat.log_offset, beat.log.encode("latin-1"))
+        self._log.add(beat.log_offset, beat.log.encode("latin-1"))
         if self._turn.progress.stuck != was_stuck:
             self._turn.ring()
 
@@ -173,7 +167,7 @@ class Envoy:
         turn, folder, ours = self._turn, self._folder, Git(self._folder.git, self._turn.profile.user_env)
         theirs = self._parsed(files.read_text(stage / "progress.json", records.MAX_RECORD_BYTES) or "")
         self._take(theirs, _AT_ITS_END)
-        self._add_to_log(0, files.read_from(stage / "log.txt", 0, 2 * MAX_LOG_BYTES))
+        self._log.add(0, files.read_from(stage / "log.txt", 0, 2 * MAX_LOG_BYTES))
         if work:
             if not ours.succeeds("merge-base", "--is-ancestor", str(turn.job.base), work):
                 raise BadInput("the node's result is not built on the commit that it was given")
@@ -195,23 +189,9 @@ class Envoy:
     def _take(self, theirs: Progress, names: tuple[str, ...], **more: str) -> None:
         self._turn.report(**{name: getattr(theirs, name) for name in names} | more)
 
-    def _add_to_log(self, offset: int, data: bytes) -> None:
-        """`data` is the node's log of this turn from `offset` on. A flood may outrun the heartbeats."""
-        known = self._notes.logged_bytes
-        if fresh := data[max(known - offset, 0) :]:
-            gap = "[looop] part of the log is left out\n" if offset > known else ""
-            text = printable(self._turn.profile.secrets.mask(fresh.decode(errors="replace")))
-            files.append_bounded(self._folder.log, gap + text, MAX_LOG_BYTES)
-        if data and offset + len(data) != known:
-            self._note(replace(self._notes, logged_bytes=offset + len(data)))
-
-    def _note(self, notes: _Notes) -> None:
-        files.write(self._folder.envoy, json.dumps(asdict(notes)))
-        self._notes = notes
-
     def give_up(self, why: str) -> None:
         """Unless the ticket can be taken back, a node may be at work, and may spend the whole allowance."""
-        progress, may_run = self._turn.progress, self._notes.order == self._order.id
+        progress, may_run = self._turn.progress, self._is_posted
         with suppress(GitError):
             may_run = may_run and not self._remote.take_ticket()
         self._turn.report(cost_usd=max(progress.if_lost_usd, progress.cost_usd) if may_run else 0, estimated=may_run)

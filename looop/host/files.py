@@ -36,13 +36,22 @@ def write(path: Path, text: str | bytes, *, mode: int = 0o600, sync: bool = True
 
 
 def append(path: Path, data: bytes, *, sync: bool = True) -> None:
-    """A crash may leave only the start of `data`; `store.commits` finishes such a line."""
+    """A crash may leave only the start of `data`; `append_once` finishes such a line."""
     if is_new := not path.exists():
         make_folder(path.parent)
     with _opened(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, "ab") as file:
         _put(file, data, sync=sync)
     if sync and is_new:
         _sync_folder(path.parent)
+
+
+def append_once(path: Path, data: bytes, offset: int) -> None:
+    """Appends what is still missing of `data`, which was to be added when the file had `offset` bytes."""
+    present = read_from(path, offset)
+    if data.startswith(present):
+        append(path, data[len(present) :])
+    elif data not in present:
+        append(path, data if present.endswith(b"\n") else b"\n" + data)
 
 
 def remove(path: Path) -> None:
@@ -62,10 +71,14 @@ def remove_tree(path: Path) -> None:
 
 
 def append_bounded(path: Path, text: str, limit: int) -> None:
-    """For logs. One that has passed `limit` becomes the one older file, with `.1` before its suffix."""
-    if size(path) > limit:
-        path.replace(older(path))
+    rotate(path, limit)
     append(path, text.encode(errors="backslashreplace"), sync=False)
+
+
+def rotate(log: Path, limit: int) -> None:
+    """A log that has passed `limit` becomes the one older file, with `.1` before its suffix."""
+    if size(log) > limit:
+        log.replace(older(log))
 
 
 def older(log: Path) -> Path:

@@ -74,7 +74,7 @@ def finish(profile: Profile) -> None:
             case "drop":
                 files.remove(path)
             case "append":
-                _append_once(path, step.text.encode(), step.offset)
+                files.append_once(path, step.text.encode(), step.offset)
     files.remove(profile.commit)
 
 
@@ -82,11 +82,3 @@ def _append_step(profile: Profile, path: Path, text: str) -> _Step:
     offset = files.size(path)
     torn = offset > 0 and files.read_from(path, offset - 1, 1) != b"\n"
     return _Step("append", str(path.relative_to(profile.root)), "\n" + text if torn else text, offset)
-
-
-def _append_once(path: Path, data: bytes, offset: int) -> None:
-    present = files.read_from(path, offset)
-    if data.startswith(present):
-        files.append(path, data[len(present) :])
-    elif data not in present:
-        files.append(path, data if present.endswith(b"\n") else b"\n" + data)

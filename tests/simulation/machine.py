@@ -5,10 +5,7 @@ import os
 from contextlib import contextmanager
 
 from looop.host import files, process
-
-
-class Crash(BaseException):
-    """The process died here. Every later write fails too, so no clean-up handler gets anything onto the disk."""
+from tests.support.disk import Crash
 
 
 class Machine:

@@ -14,7 +14,8 @@ from looop.host.process import Exit
 from looop.model.requests import Respond
 from looop.model.waiting import DAY_S, HOUR_S, local_day
 from looop.store import asks, requests
-from tests.simulation.machine import Crash, Machine
+from tests.simulation.machine import Machine
+from tests.support.disk import Crash
 from tests.support.loop import Loop, shell
 
 CAP_USD, LARGEST_RESPONSE_USD = 0.6, 0.05
