@@ -11,7 +11,6 @@ from looop.loops.arbiter import Facts, arbitrate
 from looop.loops.breakers import Breakers, Ruled
 from looop.loops.commands import silent_passes, split_checks
 from looop.loops.derivation import derive
-from looop.loops.globs import HUMAN_OWNED, human_owned, matching
 from looop.loops.memory import refusal
 from looop.loops.packages import read_package
 from looop.loops.triggers import labels_of
@@ -19,6 +18,7 @@ from looop.loops.validation import validate_spec
 from looop.model.errors import BadInput
 from looop.model.loopspec import Trigger
 from looop.model.quarantine import Material
+from looop.repos.globs import HUMAN_OWNED, human_owned, matching
 from looop.store import seed
 from tests.support.specs import PLAN, package, spec
 

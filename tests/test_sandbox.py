@@ -91,7 +91,8 @@ class TestConfined:
         tries["remount"] = f'mount -o remount,rw,bind "{repo.path}"'
         tries["scratch"] = f'touch ~/left "{loop.folder}/left"'
         assert attempts(loop, tries, repo="app") == ["own", "granted", "scratch"]
-        assert sorted(path.parent.name for path in loop.folder.rglob("left")) == ["granted", "work"]
+        assert sorted(path.parent.name for path in loop.folder.rglob("left")) == ["granted"]
+        assert repo.git("diff", "--name-only", "main", "looop/w") == "left"
 
     def test_it_reads_no_secret_of_the_users_even_under_a_wide_grant(self, loop):
         loop.work("echo private > notes", "other")
@@ -271,7 +272,7 @@ class TestWithoutASandbox:
         assert (loop.finish().verify, (loop.folder / "verified").exists()) == (None, False)
         loop.respond("approve", loop.json("asks")[0]["id"])
         loop.tick()
-        assert loop.worker().verify == verdict
+        assert (loop.finish().verify, loop.json("asks")) == (verdict, [])
 
     def test_a_rule_needs_that_approval_too_and_doctor_only_notes_it(self, loop):
         loop.works("true")

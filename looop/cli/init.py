@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from looop.cli.console import profile_of, say
+from looop.cli.repo import try_and_tell
 from looop.cli.running import say_what_decides
-from looop.model.errors import BadInput
+from looop.model.errors import BadInput, LooopError
 from looop.model.settings import AGENT_KINDS, NO_RUNNER
 from looop.setup import converting
 from looop.setup.recipes import Recipe, RecipeName
@@ -36,15 +37,17 @@ def init(
         raise BadInput(f"there is no runner {runner!r}; choose from {', '.join(AGENT_KINDS)} or none")
     _convert_an_original(profile)
     made = seed.set_up(profile, runner or _asked_for(profile), bare=wanted is not None)
-    made += wanted.apply(profile) if wanted else []
+    is_blocked = False
+    if wanted:
+        name = wanted.add_repo(profile)
+        is_blocked = wanted.runs_tests and try_and_tell(profile, name).outcome == "blocked"
+        made += wanted.apply(profile, name)
     say(f"made {', '.join(made)} in {profile.root}" if made else f"{profile.root} is set up")
-    if wanted and wanted.name == "keep-tests-green":
-        say(
-            f"`{wanted.verify}` runs on a clean checkout of each new commit; sandbox.hosts must grant what it downloads"
-        )
     if runner and runner != read_settings(profile).runner:
         say(f'its settings were kept; to decide with {runner}, set "runner" in {profile.settings}')
     say_what_decides(profile)
+    if is_blocked:
+        raise LooopError("no worker is paid until the tests can run; what to type is above")
     say("next: `looop doctor` checks it, and `looop up` starts it")
 
 

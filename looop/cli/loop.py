@@ -64,13 +64,13 @@ def check(
     ctx: typer.Context,
     name: Name,
     good: Annotated[str | None, typer.Option(metavar="REF", help="A commit on which they should pass.")] = None,
-    bad: Annotated[str | None, typer.Option(metavar="REF", help="One on which they should fail; else HEAD.")] = None,
+    bad: Annotated[str | None, typer.Option(metavar="REF", help="One on which they should fail; else the tip.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Run the checks, to prove that they can fail and pass. Exits 1 if one goes the other way."""
     profile = profile_of(ctx).require()
     settings, found = read_settings(profile), Catalog(profile).refresh().require(name)
-    refs = [(ref, passes) for ref, passes in ((bad or (None if good else "HEAD"), False), (good, True)) if ref]
+    refs = [(ref, passes) for ref, passes in ((bad, False), (good, True)) if ref] or [("", False)]
     trees = [(Tree.of(profile, settings, found.binding.repo, ref), ref, passes) for ref, passes in refs]
     as_meant = True
     for tree, ref, passes in trees:
@@ -78,7 +78,8 @@ def check(
         submit(profile, Tried(name, found.version, tree.commit, passes, results))
         as_meant &= all(result.ran and result.passed == passes for result in results)
         for result in results:
-            say(f"on {ref}, `{result.cmd}` {'passed' if result.passed else 'failed'} ({result.ending})")
+            how = "passed" if result.passed else "failed"
+            say(f"on {ref or tree.commit[:12]}, `{result.cmd}` {how} ({result.ending})")
             if result.output.strip():
                 say("\n".join(f"    {line}" for line in clip_middle(result.output, 600).splitlines()))
     proofs = Proofs(profile, found)

@@ -34,6 +34,7 @@ COMMANDS = {
         "wait": "wait:wait",
     },
     "Steering": {
+        "repo": "repo:repo",
         "goal": "policy:goal",
         "playbook": "policy:playbook",
         "sensor": "sensor:sensor",

@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -36,11 +37,29 @@ def git(ctx: typer.Context, name: str, path: Path, ref: str = "HEAD") -> None:
 
 @sense.command()
 def command(ctx: typer.Context, name: str, cwd: Path, cmd: str, at_head: bool = False) -> None:
-    environ = profile_of(ctx).environ
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # So that a checkout is removed at the deadline too.
+    """A script with `--at-head` was written for no sandbox, so it has to prove that it runs in one."""
     if at_head:
-        return _with_memory(ctx, name, lambda memory: local.command_at_head(cmd, cwd, environ, memory))
-    return _print(local.command(cmd, cwd, environ))
+        check(ctx, name, cwd, cmd, needs_proof=True)
+    else:
+        _print(local.command(cmd, cwd, profile_of(ctx).environ))
+
+
+@sense.command()
+def check(ctx: typer.Context, name: str, path: Path, cmd: str, needs_proof: bool = False) -> None:
+    from looop.ready.checking import command_on
+    from looop.store.settings import read_settings
+
+    profile = profile_of(ctx)
+    _with_memory(ctx, name, partial(command_on, profile, read_settings(profile), path, cmd, needs_proof=needs_proof))
+
+
+@sense.command()
+def verify(ctx: typer.Context, name: str, repo: str) -> None:
+    from looop.ready.checking import verify_of
+    from looop.store.settings import read_settings
+
+    profile = profile_of(ctx)
+    _with_memory(ctx, name, partial(verify_of, profile, read_settings(profile), repo))
 
 
 @sense.command()
@@ -72,6 +91,7 @@ def github(
 
 def _with_memory(ctx: typer.Context, name: str, take: Callable[[Json], Json]) -> None:
     """What a sensor remembers holds only for the same arguments, and can be lost without harm."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # So that a checkout is removed at the deadline too.
     profile, arguments = profile_of(ctx), version_of(str(sorted(ctx.params.items())))
     path, memory = profile.sensor_memory / f"{check_name(name)}.json", {"for": arguments}
     with suppress(BadInput, ValueError, KeyError):

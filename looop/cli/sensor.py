@@ -10,8 +10,8 @@ from looop.cli.policy import Text, edit, file_text
 from looop.cli.sensor_add import add
 from looop.model.actions import WriteSensor
 from looop.model.errors import Refused
-from looop.model.schema import did_you_mean, validate
-from looop.model.text import clip
+from looop.model.schema import validate
+from looop.model.text import clip, did_you_mean
 from looop.model.waiting import span
 from looop.sensing.reading import stored_reading, take_reading
 from looop.sensing.scripts import Scripts

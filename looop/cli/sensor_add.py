@@ -16,6 +16,7 @@ from looop.model.requests import Edit
 from looop.model.rules import check_expression
 from looop.model.schema import validate
 from looop.ready.scripts import commits_of, script
+from looop.repos.source import Source
 from looop.store import policy
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
@@ -47,7 +48,7 @@ def git(
 ) -> None:
     """A repo's branch and latest commit."""
     Git(path, profile_of(ctx).environ).commit(ref)
-    _write(ctx, name, script("git", name, [str(path), f"--ref={ref}"], interval, watch=commits_of(path)))
+    _write(ctx, name, script("git", name, [str(path), f"--ref={ref}"], interval, watch=commits_of(path / ".git")))
 
 
 @add.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
@@ -58,14 +59,14 @@ def command(
     cwd: Annotated[
         Path, typer.Option("--in", exists=True, file_okay=False, resolve_path=True, help="Where it runs.")
     ] = Path(),
-    at_head: Annotated[bool, typer.Option("--at-head", help="On a clean checkout of that repo's HEAD.")] = False,
+    at_head: Annotated[bool, typer.Option("--at-head", help="In the sandbox, on that repo's branch.")] = False,
     interval: Interval = None,
     timeout: Annotated[str, typer.Option(metavar="DURATION")] = "10m",
 ) -> None:
     """A command's exit status, with the end of its output: a test suite, say."""
-    cmd, watch = words[0] if len(words) == 1 else shlex.join(words), commits_of(cwd) if at_head else []
-    args = [*(["--at-head"] if at_head else []), "--", str(cwd), cmd]
-    _write(ctx, name, script("command", name, args, interval, timeout, watch))
+    cmd = words[0] if len(words) == 1 else shlex.join(words)
+    kind, watch = ("check", commits_of(Source.find(profile_of(ctx), cwd).git_dir)) if at_head else ("command", [])
+    _write(ctx, name, script(kind, name, ["--", str(cwd), cmd], interval, timeout, watch))
 
 
 @add.command()

@@ -27,7 +27,14 @@ MOST_IN_A_PANEL = 6
 Line = Sequence[tuple[str, str]]
 """Pieces of text, each with its style."""
 
-_STYLES = {"running": "cyan", "waiting": "yellow", "done": "green", "failed": "red", "killed": "dim"}
+_STYLES = {
+    "queued": "yellow",
+    "running": "cyan",
+    "waiting": "yellow",
+    "done": "green",
+    "failed": "red",
+    "killed": "dim",
+}
 
 
 def watch(

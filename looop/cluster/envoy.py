@@ -19,18 +19,21 @@ from looop.cluster.log_copy import LogCopy
 from looop.cluster.remote import Remote
 from looop.cluster.temporal import Beat, News, Parcel, TurnWorkflow, Unreachable, connect, queue_of
 from looop.host import files
-from looop.host.git import Git, GitError
-from looop.model.errors import BadInput, LooopError, cause_of
+from looop.host.git import Git, GitError, write_repository
+from looop.model.errors import BadInput, LooopError, Refused, RepoTrouble, cause_of
 from looop.model.orders import Dispatch
-from looop.model.text import one_line
-from looop.model.workers import Progress, WorkerState
+from looop.model.text import clip, one_line, printable
+from looop.model.workers import Ending, Progress
+from looop.repos.publishing import require_publishable
+from looop.repos.repo import Repo
+from looop.repos.results import RESULT
 from looop.snapshots.keys import Keyring
 from looop.store import records
 from looop.workers import mailbox
-from looop.workers.checkout import RESULT, publish
 from looop.workers.launching import launched
 from looop.workers.reports import keep_reports
 from looop.workers.turn import MAX_LOG_BYTES, Turn
+from looop.workers.workplace import publish_result
 
 POLL_S = 0.5
 RETRY_S = 2
@@ -38,9 +41,11 @@ RPC_TIMEOUT = timedelta(seconds=5)
 
 # A node is believed about its own turn, and names no path, commit or branch here.
 _AS_IT_GOES = ("doing", "cost_usd", "estimated", "model", "stuck", "refused_hosts")
-_AT_ITS_END = (*_AS_IT_GOES, "history", "before", "after", "fault", "resets_at", "last_words", "saved", "node")
-
-Ending = tuple[WorkerState, str]
+_AT_ITS_END = (
+    *_AS_IT_GOES,
+    *("history", "before", "after", "fault", "resets_at", "last_words", "saved", "node"),
+    *("agent_began", "outcome", "committed", "doubts", "needs_credentials", "fix"),
+)
 
 
 class Envoy:
@@ -55,6 +60,8 @@ class Envoy:
     async def see_through(self) -> Ending:
         """The turn goes on without us, so whatever cannot be reached is waited for."""
         turn, is_free = self._turn, self._order.runner and not self._order.runner.flat_usd
+        if turn.job.outcome and not turn.job.checks_are_owed:
+            return self._published(turn.job.outcome)
         if not self._is_posted:
             self._post()
         turn.report(if_lost_usd=0.0 if is_free else self._order.allowance_usd)
@@ -78,13 +85,39 @@ class Envoy:
     def _post(self) -> None:
         job, folder = self._turn.job, self._folder
         mailbox.forget_question(folder)
-        if not folder.git.exists():
-            repo = Path(job.repo) if job.repo else None
-            Git(folder.root, self._turn.profile.user_env).make_bare(folder.git, borrowing_from=repo)
         self._turn.report(base=job.base, doing="waiting for a node")
-        self._remote.post_ticket([job.base, job.start, job.commit])
+        submodules = []
+        if job.repo:
+            repo = self._repo()
+            submodules = [part.commit for part in repo.parts(repo.base)[1:]]
+            with repo.mirror.locked():
+                self._remote.post_refs(repo.mirror.path, self._order.refs)
+        elif not folder.git.exists():
+            write_repository(folder.git)
+        self._remote.post_ticket([job.base, job.start, job.commit, *submodules])
         files.write(folder.posted, records.dump(self._order.id))
         self._is_posted = True
+
+    def _repo(self) -> Repo:
+        """Raises RepoTrouble for what would keep its result from becoming a branch."""
+        job = self._turn.job
+        try:
+            repo = Repo(self._turn.profile, job.repo_settings, Path(str(job.repo)), self._folder.git, job.base)
+        except Refused as refusal:
+            raise RepoTrouble(str(refusal), "mend that") from None
+        if job.branch:
+            require_publishable(repo.source, job.branch)
+        return repo
+
+    def _published(self, ending: Ending) -> Ending:
+        turn = self._turn
+        if not (turn.job.repo and turn.progress.commit) or ending.state == "waiting":
+            return ending
+        try:
+            publish_result(turn, self._repo())
+        except (LooopError, OSError) as error:
+            return turn.put_off(error)
+        return ending
 
     async def _look(self) -> Ending | None:
         turn = self._turn
@@ -93,7 +126,7 @@ class Envoy:
                 with suppress(RPCError):
                     if self._handle:
                         await self._handle.terminate(rpc_timeout=RPC_TIMEOUT)
-                return "killed", turn.stop_reason
+                return Ending("killed", turn.stop_reason)
             self._is_taken = True
         handle = self._handle = self._handle or await self._start()
         try:
@@ -158,10 +191,8 @@ class Envoy:
                 raise LooopError(f"{cause}; it is not run again")
             theirs = self._unpack(Path(stage), work)
         state = theirs.ending if theirs.ending and theirs.ending != "running" else "failed"
-        if work and work != turn.job.base and turn.job.repo and turn.job.branch and state != "waiting":
-            users = Git(Path(turn.job.repo), turn.profile.user_env)
-            turn.report(branch=publish(users, self._folder.git, work, turn.job.branch))
-        return state, turn.stop_reason if state == "killed" and turn.stop_reason else one_line(theirs.detail)
+        detail = turn.stop_reason if state == "killed" and turn.stop_reason else clip(printable(theirs.detail), 2_000)
+        return self._published(Ending(state, detail))
 
     def _unpack(self, stage: Path, work: str | None) -> Progress:
         turn, folder, ours = self._turn, self._folder, Git(self._folder.git, self._turn.profile.user_env)
@@ -195,10 +226,10 @@ class Envoy:
         with suppress(GitError):
             may_run = may_run and not self._remote.take_ticket()
         self._turn.report(cost_usd=max(progress.if_lost_usd, progress.cost_usd) if may_run else 0, estimated=may_run)
-        self._turn.end("failed", why)
+        self._turn.end(Ending("failed", why))
 
-    def end(self, state: WorkerState, detail: str) -> None:
-        self._turn.end(state, detail, is_logged=bool(self._turn.progress.node))
+    def end(self, ending: Ending) -> None:
+        self._turn.end(ending, is_logged=bool(self._turn.progress.node))
         self._remote.drop_result()
 
 
@@ -217,7 +248,9 @@ def main() -> None:
         assert dispatch is not None
         envoy = Envoy(turn, dispatch)
         try:
-            envoy.end(*asyncio.run(envoy.see_through()))
+            envoy.end(asyncio.run(envoy.see_through()))
+        except RepoTrouble as trouble:
+            envoy.end(turn.put_off(trouble))
         except (LooopError, OSError) as error:
             envoy.give_up(cause_of(error))
 

@@ -12,13 +12,17 @@ from pathlib import Path
 from looop.cluster.remote import Remote
 from looop.cluster.temporal import Beat
 from looop.host import files
-from looop.host.git import Git, GitError
+from looop.host.git import Git, GitError, write_repository
 from looop.model.errors import Refused
 from looop.model.money import Allowance
 from looop.model.orders import Order
 from looop.model.settings import Cluster, Settings
 from looop.model.waiting import MINUTE_S
-from looop.model.workers import BY_SIGNAL, Job, Progress
+from looop.model.workers import BY_SIGNAL, DIED, Ending, Job, Progress, RepoSettings
+from looop.repos.cleanup import remove_old_environments
+from looop.repos.folder import RepoFolder
+from looop.repos.source import Source
+from looop.sandbox.grants import grants
 from looop.snapshots import parser
 from looop.snapshots.chain import Chain
 from looop.store import allowances, records
@@ -26,7 +30,7 @@ from looop.store.profile import Profile
 from looop.store.settings import read_settings
 from looop.store.worker_folder import WorkerFolder
 from looop.workers import mailbox
-from looop.workers.jobs import agent_for, grants
+from looop.workers.jobs import agent_for
 from looop.workers.launching import SUPERVISOR, launching
 
 SEND_WITHIN_S = 15 * MINUTE_S
@@ -81,7 +85,11 @@ class Hosting:
         if not self._has_begun:
             return Beat(self._node, records.line(Progress()), 0, "")
         progress, offset = self.folder.read_progress() or Progress(), max(files.size(self.folder.log) - TAIL_BYTES, 0)
-        brief = replace(progress, history="", before=None, after=None) if progress.turn == self.order.id else Progress()
+        brief = (
+            replace(progress, history="", before=None, after=None, doubts=[])
+            if progress.turn == self.order.id
+            else Progress()
+        )
         whole_lines = b"".join(files.read_from(self.folder.log, offset, TAIL_BYTES).rpartition(b"\n")[:2])
         return Beat(self._node, records.line(brief), offset, whole_lines.decode("latin-1"))
 
@@ -100,17 +108,14 @@ class Hosting:
         if not self._remote.take_ticket():
             raise Refused("the order has been taken before, or withdrawn")
         self._prepare(job)
-        with launching(profile, folder, SUPERVISOR, job.turn):
-            files.write(folder.job, records.dump(job))
-            self._has_begun = True
-            self._pass_on()
-        while folder.is_supervised():
-            time.sleep(0.05)
-        progress = folder.read_progress() or Progress()
-        if not (progress.ending and progress.turn == job.turn):
-            progress = replace(
-                progress, ending="failed", detail="it died", cost_usd=progress.if_lost_usd, estimated=True
-            )
+        progress, deadline = self._supervise(job), time.monotonic() + SEND_WITHIN_S
+        while progress.agent_began and not progress.committed and time.monotonic() < deadline:
+            outcome = progress.outcome or Ending("failed", DIED)  # Its work is only here, so only here can it be saved.
+            folder.write_progress(replace(progress, outcome=outcome, ending=None))
+            progress = self._supervise(replace(job, agent=None, outcome=outcome))
+            time.sleep(0 if progress.committed else RETRY_S)
+        if progress.agent_began and not progress.committed:
+            progress = replace(progress, ending="failed", detail=f"{progress.detail}; work stayed in {folder.work}")
         self._send(replace(progress, node=self._node))
         with self._guard:
             self._has_begun = False
@@ -119,16 +124,50 @@ class Hosting:
         tidy(profile, self._settings)
         return str(progress.ending)
 
+    def _supervise(self, job: Job) -> Progress:
+        with launching(self._profile, self.folder, SUPERVISOR, job.turn):
+            files.write(self.folder.job, records.dump(job))
+            self._has_begun = True
+            self._pass_on()
+        while self.folder.is_supervised():
+            time.sleep(0.05)
+        progress = self.folder.read_progress() or Progress()
+        if progress.ending and progress.turn == job.turn:
+            return progress
+        if progress.outcome:
+            return replace(progress, ending="queued", detail=DIED)
+        return replace(progress, ending="failed", detail=DIED, cost_usd=progress.if_lost_usd, estimated=True)
+
+    def _repo_settings(self) -> RepoSettings:
+        """The files for `copy` never travel. They come from a repo of the same name in this node's settings."""
+        given, own = self.order.job.repo_settings, self._settings.repos.get(self.order.job.repo_settings.name)
+        copy_from = str(Source.find(self._profile, self._profile.expand(own.path)).top) if own and given.copy else None
+        name = self.order.refs.rpartition("/")[2] or given.name
+        return replace(given, name=name, copy_from=copy_from)
+
+    def _fetch_source(self, job: Job) -> None:
+        """It stands in for the person's repository."""
+        place = RepoFolder.of(self._profile, job.repo_settings.name)
+        with files.locked(place.mirror_lock):
+            if not (place.source / "HEAD").exists():
+                write_repository(place.source, borrowing_from=[self._profile.mirror])
+            files.write(place.source / "info/exclude", self.order.ignored, sync=False)
+            if self.order.refs:
+                self._remote.fetch_refs(place.source, self.order.refs)
+            else:  # An order of format 1 names only its base.
+                files.write(place.source / "refs/heads/main", f"{job.base}\n")
+
     def _job(self) -> Job:
         """A runner of the same name in this node's settings is used in place of the order's."""
-        order, own = self.order, grants(self._profile, self._settings)
+        order, own, settings = self.order, grants(self._profile, self._settings), self._repo_settings()
         runner = order.runner and self._settings.runners.get(order.runner_name, order.runner)
         return replace(
             order.job,
             worker=order.home,
             turn=order.id,
             agent=agent_for(self._profile, runner, self.folder, order.allowance_usd, confined=True) if runner else None,
-            repo=str(self._profile.mirror) if order.job.repo else None,
+            repo=str(RepoFolder.of(self._profile, settings.name).source) if order.job.repo else None,
+            repo_settings=settings,
             branch=None,
             confined=True,
             grants=replace(own, hosts=[*own.hosts, *order.job.grants.hosts]),
@@ -141,7 +180,9 @@ class Hosting:
         if folder.root.exists() and not (job.reply and last.turn == f"{home}-{int(number) - 1}"):
             files.move_aside(folder.root, folder.root.with_name(f"{home}-earlier"))
         if not folder.root.exists():
-            folder.write_progress(Progress(history=self.order.history))
+            folder.write_progress(self.order.earlier or Progress(history=self.order.history))
+        if job.repo:
+            self._fetch_source(job)
         for path in (folder.log, folder.stop, folder.delivered):
             files.remove(path)
 
@@ -154,7 +195,7 @@ class Hosting:
                 mailbox.ask(WorkerFolder(stage), *asked)
             with suppress(FileNotFoundError):
                 shutil.copytree(self._profile.reports / self.order.home, stage / "reports")
-            if progress.commit:
+            if progress.commit and progress.commit not in (self.order.job.start, self.order.job.commit):
                 Git(self._profile.mirror, self._profile.user_env)(
                     "fetch", "-q", "--no-write-fetch-head", folder.git, progress.commit
                 )
@@ -170,7 +211,8 @@ class Hosting:
 def tidy(profile: Profile, settings: Settings, *, stop_all: bool = False) -> None:
     """Removes each folder whose work has all been delivered, though a conversation that waits is kept for a while."""
     if not profile.mirror.exists():
-        Git(profile.root, profile.user_env).make_bare(profile.mirror)
+        write_repository(profile.mirror)
+    remove_old_environments(profile)
     for folder in (WorkerFolder.of(profile, name) for name in files.names_in(profile.workers)):
         with suppress(OSError):
             if stop_all and folder.is_supervised():  # Its order died with the last node.

@@ -7,6 +7,7 @@ holds the progress, log, question and reports, and whose parent is the work.
 
 import tempfile
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from looop.host.git import Git, GitError
@@ -28,10 +29,17 @@ class Remote:
         options = (word for parent in parents for word in ("-p", parent))
         ticket = self._git("commit-tree", self._git("mktree"), *options, "-m", self._ticket)
         self._transport("push", "-q", "--force", "--", self._url, f"{ticket}:{self._ticket}")
-        if parents:  # Something of this history stays there, so that the next turn need not send it all again.
-            root = self._git("rev-list", "--max-parents=0", parents[0]).split()[-1]
-            self._transport.run("push", "-q", "--force", "--", self._url, f"{parents[0]}:refs/looop/bases/{root}")
         return ticket
+
+    def post_refs(self, mirror: Path, place: str) -> None:
+        """They stay there, so that the next turn need not send the history again."""
+        replace(self._transport, folder=mirror)(
+            "push", "-q", "--force", "--prune", "--", self._url, f"refs/*:{place}/*"
+        )
+
+    def fetch_refs(self, repository: Path, place: str) -> None:
+        options = ("-q", "--prune", "--no-tags", "--no-write-fetch-head")
+        replace(self._transport, folder=repository)("fetch", *options, "--", self._url, f"+{place}/*:refs/*")
 
     def take_ticket(self) -> bool:
         """Whether this call was the one to take it. Raises GitError if the remote cannot be reached."""

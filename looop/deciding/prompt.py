@@ -17,8 +17,8 @@ from looop.model.text import clip, digest, fenced, material, one_line, printable
 from looop.model.waiting import local_time
 from looop.model.world import PLAYBOOK, Document, Reading, World, signal_key
 from looop.runners.base import Question
+from looop.sandbox.grants import would_be_confined
 from looop.store import asks, fleet, journal
-from looop.store.fleet import would_be_confined
 from looop.store.profile import Profile
 
 # In characters. The PLAYBOOK and each goal are clipped as they are read.

@@ -2,13 +2,15 @@
 
 import os
 import shutil
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from looop.host import process
+from looop.host import files, process
+from looop.model.errors import LooopError
 from looop.model.text import one_line
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix", "/snap", "/sys")
@@ -25,6 +27,8 @@ class Mount:
     """`hide` leaves an empty place that cannot be written; `scratch`, one that can and is thrown away."""
     path: Path
     source: Path | None = None
+    below: Path | None = None
+    """A folder whose files show through `source`, as in an overlay. It is never changed."""
 
 
 def command(search_path: str, mounts: Sequence[Mount], cwd: Path) -> list[str]:
@@ -38,6 +42,7 @@ def command(search_path: str, mounts: Sequence[Mount], cwd: Path) -> list[str]:
     secrets = [Mount("hide", Path(path)) for path in _SYSTEM_SECRETS if os.path.exists(path)]
     scratch = [Mount("scratch", Path(path)) for path in ("/tmp", "/var/tmp", "/run")]
     sealed = ["/"]
+    _refuse_symlinks(mounts)
     for mount in sorted([*secrets, *scratch, *mounts], key=lambda mount: len(mount.path.parts)):
         path = str(mount.path)
         if mount.how == "hide" and os.path.isfile(path):
@@ -45,9 +50,41 @@ def command(search_path: str, mounts: Sequence[Mount], cwd: Path) -> list[str]:
         elif mount.how in ("hide", "scratch"):
             words += ["--size", str(SCRATCH_BYTES), "--tmpfs", path]
             sealed += [path] if mount.how == "hide" else []
+        elif mount.below and mount.source:
+            work = overlay_work_folder(mount.source)
+            work.mkdir(exist_ok=True)
+            words += ["--overlay-src", str(mount.below), "--overlay", str(mount.source), str(work), path]
         else:
             words += ["--ro-bind-try" if mount.how == "read" else "--bind", str(mount.source or path), path]
     return [*words, *(word for path in sealed for word in ("--remount-ro", path)), "--chdir", str(cwd), "--"]
+
+
+def overlay_work_folder(source: Path) -> Path:
+    """The kernel needs one beside each overlay's `source`."""
+    return source.with_name(f"{source.name}-overlay")
+
+
+def _refuse_symlinks(mounts: Sequence[Mount]) -> None:
+    """bubblewrap makes each mount point, and a symlink that an earlier command left could lead that outside."""
+    for outer in (mount for mount in mounts if mount.how == "write" and mount.source):
+        for inner in (mount.path.relative_to(outer.path) for mount in mounts if outer.path in mount.path.parents):
+            for layer in filter(None, (outer.source, outer.below)):
+                if (layer / inner).resolve() != layer.resolve() / inner:
+                    raise LooopError(f"the sandbox needs {outer.path / inner}, but a symlink is in its way")
+
+
+@cache
+def has_overlays(search_path: str, folder: Path) -> bool:
+    """It takes bubblewrap 0.11, Linux 5.11 and a file system that can hold one, so it is found by trying."""
+    probe = Path(tempfile.mkdtemp(dir=folder))
+    try:
+        (probe / "below/inner").mkdir(parents=True)
+        (probe / "source").mkdir()
+        mount = Mount("write", Path("/probe"), probe / "source", probe / "below")
+        argv = [*command(search_path, [mount], mount.path), "/bin/sh", "-c", "echo > inner/probe"]
+        return process.run(process.Job(argv, Path("/"), {}, PROBE_TIMEOUT_S, sweep=False)).ok
+    finally:
+        files.remove_tree(probe)
 
 
 @cache

@@ -1,10 +1,12 @@
 """The one way to write a file, and bounded ways to read one."""
 
+import fcntl
 import os
 import shutil
 import stat
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Generic, TypeVar
 
@@ -13,6 +15,7 @@ from looop.model.text import plain_newlines
 
 T = TypeVar("T")
 
+LOCK_POLL_S = 0.01
 BLOCK_BYTES = 64 * 1024
 SHOWN_LINE_BYTES = 16 * 1024
 
@@ -61,13 +64,46 @@ def remove(path: Path) -> None:
 
 
 def remove_tree(path: Path) -> None:
-    """Follows no symlink. A folder that was made read-only is opened up first."""
-    for folder, inner, _ in os.walk(path):
-        for name in inner:
-            if not os.path.islink(inside := os.path.join(folder, name)):
-                os.chmod(inside, 0o700)
-    if path.exists():
+    """Follows no symlink."""
+    if not path.exists():
+        return
+    try:
         shutil.rmtree(path)
+    except PermissionError:
+        for _ in walk(path):
+            pass
+        shutil.rmtree(path)
+
+
+def walk(root: Path, enters: Callable[[str], bool] = lambda _: True) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """All below `root`, with its path from there. It follows no symlink, and opens up a folder that was locked.
+
+    A folder comes before what it holds, and is entered if `enters` agrees to its path after that.
+    """
+    pending = [(os.fspath(root), "")]
+    while pending:
+        folder, prefix = pending.pop()
+        if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+            os.chmod(folder, 0o700)
+        for entry in list(os.scandir(folder)):
+            path = prefix + entry.name
+            yield path, entry
+            if entry.is_dir(follow_symlinks=False) and enters(path):
+                pending.append((entry.path, f"{path}/"))
+
+
+@contextmanager
+def locked(path: Path, *, shared: bool = False, while_waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
+    """Holds a kernel lock on `path`. `while_waiting` may raise, to give up."""
+    make_folder(path.parent)
+    with path.open("a") as file:
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+                break
+            while_waiting()
+            time.sleep(LOCK_POLL_S)
+        yield
 
 
 def append_bounded(path: Path, text: str, limit: int) -> None:

@@ -1,8 +1,8 @@
 """Running git so that nothing of the user's set-up has a say: no config, hook, signing key or enclosing repository."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from looop.host import process
@@ -10,7 +10,7 @@ from looop.model.errors import LooopError, Refused
 from looop.model.text import one_line
 
 TIMEOUT_S = 600
-MAX_OUTPUT_BYTES = 16 * 1024 * 1024
+MAX_OUTPUT_BYTES = 1024**3
 
 IDENTITY = {
     f"GIT_{who}_{what}": value
@@ -30,6 +30,7 @@ _CONFIG = (
     "gc.auto=0",
     "maintenance.auto=false",
     "transfer.fsckObjects=true",
+    "safe.bareRepository=all",
 )
 
 
@@ -52,6 +53,8 @@ class Git:
     index: Path | None = None
     as_user: bool = False
     """With the user's environment and config, which hold their login to a remote. Hooks stay off."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    max_output_bytes: int = MAX_OUTPUT_BYTES
 
     def __call__(self, *args: str | Path, stdin: str | bytes = "") -> str:
         """What the command prints, less the final newline. Raises GitError if it fails."""
@@ -64,10 +67,9 @@ class Git:
             raise GitError(f"git {args[0]} failed in {self.folder}: {said}")
         return ended.stdout
 
-    def make_bare(self, target: Path, *, borrowing_from: Path | None = None) -> None:
-        """A repository with no hooks. It may borrow another's objects, which copies none of them."""
-        source = ("clone", "--shared", borrowing_from) if borrowing_from else ("init",)
-        self(source[0], "-q", "--bare", "--template=", *source[1:], target)
+    def items(self, *args: str | Path, stdin: str | bytes = "") -> list[str]:
+        """What a command prints with `-z`."""
+        return self(*args, stdin=stdin).split("\0")[:-1]
 
     def commit(self, ref: str) -> str:
         if not (found := self.run("rev-parse", "-q", "--verify", "--end-of-options", f"{ref}^{{commit}}")).ok:
@@ -81,11 +83,33 @@ class Git:
         passed_on = {*self.environ} - _PLACES if self.as_user else {"PATH", "LOOOP_TREE"} & {*self.environ}
         env = {name: self.environ[name] for name in passed_on} | ({} if self.as_user else _NO_CONFIG)
         env |= {**_PLAIN, **IDENTITY, "GIT_CEILING_DIRECTORIES": str(self.folder.parent)}
+        env |= self.variables
         env |= {"GIT_INDEX_FILE": str(self.index)} if self.index else {}
         if self.git_dir:
             env |= {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.folder)}
         argv = ["git", *(word for setting in (*_CONFIG, *self.config) for word in ("-c", setting)), *map(str, args)]
-        cap = MAX_OUTPUT_BYTES
+        cap = self.max_output_bytes
         return process.run(
             process.Job(argv, self.folder, env, TIMEOUT_S, stdin, cap, max_stdout_bytes=cap, sweep=False)
         )
+
+
+def listed(items: Iterable[str]) -> str:
+    """Input for a command with `-z`."""
+    return "".join(f"{item}\0" for item in items)
+
+
+def write_repository(
+    git_dir: Path, *, borrowing_from: Iterable[Path] = (), object_format: str = "sha1", work_tree: bool = False
+) -> None:
+    """What `git init` makes, with no hooks and no process. It reads the objects of others, and copies none."""
+    for name in ("objects/info", "objects/pack", "refs/heads", "refs/tags", "info"):
+        (git_dir / name).mkdir(parents=True, exist_ok=True)
+    config = f"[core]\n\tbare = {str(not work_tree).lower()}\n"
+    if object_format != "sha1":
+        config += f"\trepositoryformatversion = 1\n[extensions]\n\tobjectformat = {object_format}\n"
+    (git_dir / "config").write_text(config)
+    (git_dir / "objects/info/alternates").write_bytes(
+        b"".join(bytes(each / "objects") + b"\n" for each in borrowing_from)
+    )
+    (git_dir / "HEAD").write_text("ref: refs/heads/main\n")

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from looop.loops.globs import human_owned, out_of_scope
 from looop.model.errors import BadInput
 from looop.model.loop_runs import Seat, Terminal
 from looop.model.loopspec import MAX_ROUNDS, check_path
 from looop.model.text import clip
+from looop.repos.globs import human_owned, out_of_scope
 
 Severity = Literal["critical", "major", "minor", "low"]
 Breaker = Literal["none", "policy_suspended", "policy_expired", "circuit_open"]

@@ -8,8 +8,8 @@ from looop.loops.triggers import check_trigger
 from looop.loops.validation import read_spec, validate_spec
 from looop.model.errors import BadInput, Refused
 from looop.model.loopspec import Binding, Loop
-from looop.model.schema import did_you_mean, validate_json
-from looop.model.text import digest, printable
+from looop.model.schema import validate_json
+from looop.model.text import did_you_mean, digest, printable
 from looop.store.profile import Profile
 
 

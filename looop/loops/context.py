@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from looop.loops import memory, progress
-from looop.loops.globs import matching
 from looop.loops.packages import read_package
 from looop.loops.repos import Tree, patch
 from looop.loops.triggers import Item
@@ -15,6 +14,7 @@ from looop.model.quarantine import Material, quarantine
 from looop.model.text import fenced, one_line, printable
 from looop.model.workers import CheckResult
 from looop.model.world import Reading, signal_key
+from looop.repos.globs import matching
 from looop.store.profile import Profile
 
 FILES_SHARE = 60_000
@@ -55,7 +55,7 @@ def external_text(profile: Profile, loop: Loop, item: Item | None, readings: Map
 
 
 def makers_prompt(profile: Profile, run: Run) -> str:
-    spec, tree = run.loop.spec, Tree(profile, run.repo, run.base)
+    spec, tree = run.loop.spec, Tree.at_base(profile, run)
     included = [entry for entry in spec.context.include if entry not in spec.context.exclude]
     checks = "\n".join(f"This must exit {check.expect_exit}:\n{fenced(check.cmd, 'sh')}" for check in run.checks)
     remembered = "\n".join(f"{each.kind}, from {each.run}: {each.text}" for each in memory.recalled(profile, run))

@@ -4,14 +4,14 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from looop.host.git import Git, GitError
 from looop.loops.breakers import Breakers, Ruled
 from looop.loops.rulings import recording, with_branch
 from looop.loops.starting import MAKING
 from looop.model.accounts import Account, Step
-from looop.model.errors import Refused
+from looop.model.errors import LooopError, Refused
 from looop.model.loop_runs import Run
 from looop.model.seals import Seal
+from looop.repos.source import Source
 from looop.snapshots.accounts import expression_in
 from looop.snapshots.chain import Chain, seal
 from looop.store import asks, fleet, journal, loop_runs
@@ -74,10 +74,11 @@ def reset(writer: Writer, name: str) -> Applied:
 
 def _withdraw(profile: Profile, run: Run, branch: str) -> tuple[Run, str]:
     """The branch is renamed, not deleted: it may be the only copy."""
-    git, commit = Git(Path(run.repo), profile.user_env), run.round.diff.commit if run.round.diff else ""
-    if git.succeeds("merge-base", "--is-ancestor", commit, "HEAD"):
-        return run, f"it is merged or checked out, so `git revert {commit[:12]}` is yours to run"
-    with suppress(GitError):
+    commit = run.round.diff.commit if run.round.diff else ""
+    with suppress(LooopError):
+        git = Source.find(profile, Path(run.repo)).git
+        if git.succeeds("merge-base", "--is-ancestor", commit, "HEAD"):
+            return run, f"it is merged or checked out, so `git revert {commit[:12]}` is yours to run"
         git("branch", "-m", branch, kept := f"looop/rejected/{run.id}")
         return replace(run, branch=kept), f"its branch is now {kept}"
     return run, f"its branch {branch} could not be renamed"

@@ -3,9 +3,9 @@
 from typing import Literal
 
 from looop.loops.arbiter import listed, severity
-from looop.loops.globs import human_owned, out_of_scope
 from looop.model.loop_runs import Review, Round, Run, Seat
 from looop.model.loopspec import MAX_ROUNDS
+from looop.repos.globs import human_owned, out_of_scope
 
 NextStep = Literal["baseline", "make", "check", "review", "repair", "rule"]
 
@@ -23,8 +23,11 @@ def next_step(run: Run) -> NextStep:
             return "rule"
         if latest.checks is None:
             return "check"
-        if all(result.passed for result in latest.checks) and next_seat(latest):
-            return "review"
+        if all(result.passed for result in latest.checks):
+            if latest.doubts:
+                return "rule"
+            if next_seat(latest):
+                return "review"
     is_critical = any(severity(review.category) == "critical" for review in _rejections(latest))
     return "repair" if complaints(run, latest) and not is_critical and len(run.rounds) < MAX_ROUNDS else "rule"
 

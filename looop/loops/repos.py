@@ -1,15 +1,15 @@
 """What a loop reads from git: files of the base commit, and the diff that a maker really made."""
 
 import re
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from looop.host.git import Git
-from looop.model.errors import Refused
 from looop.model.loop_runs import Diff, Run
-from looop.model.schema import did_you_mean
 from looop.model.settings import Settings
 from looop.model.text import one_line, printable
+from looop.repos.source import Source
 from looop.store.profile import Profile
 from looop.store.worker_folder import WorkerFolder
 
@@ -23,15 +23,20 @@ _DIFF = ("diff-tree", "-r", "--no-renames")
 class Tree:
     """The files of one commit of a repo."""
 
-    def __init__(self, profile: Profile, repo: str, ref: str = "HEAD") -> None:
-        self.repo, self._git = repo, Git(Path(repo), profile.user_env)
+    def __init__(self, source: Source, ref: str) -> None:
+        self.source, self._git = source, source.git
         self.commit = self._git.commit(ref)
 
     @classmethod
-    def of(cls, profile: Profile, settings: Settings, name: str, ref: str = "HEAD") -> "Tree":
-        if name not in settings.repos:
-            raise Refused(f"there is no repo {name!r} under repos in the settings{did_you_mean(name, settings.repos)}")
-        return cls(profile, str(profile.expand(settings.repos[name].path).resolve()), ref)
+    def of(cls, profile: Profile, settings: Settings, name: str, ref: str | None = None) -> "Tree":
+        """By default, the tip of the repo's branch."""
+        repo = settings.repo_named(name)
+        source = Source.find(profile, profile.expand(repo.path))
+        return cls(source, ref or source.branch(repo.branch).tip)
+
+    @classmethod
+    def at_base(cls, profile: Profile, run: Run) -> "Tree":
+        return cls(Source.find(profile, Path(run.repo)), run.base)
 
     @cached_property
     def paths(self) -> list[str]:
@@ -72,9 +77,5 @@ def measure(profile: Profile, run: Run, result: str) -> Diff:
 
 def patch(profile: Profile, run: Run, commit: str) -> str:
     """Of a very long one, only enough to show that it is."""
-    return (
-        results_of(profile, run)
-        .run(*_DIFF, "-p", run.base, commit)
-        .stdout[: 5 * MAX_DIFF_CHARS]
-        .decode(errors="replace")
-    )
+    git = replace(results_of(profile, run), max_output_bytes=5 * MAX_DIFF_CHARS)
+    return git.run(*_DIFF, "-p", run.base, commit).stdout.decode(errors="replace")

@@ -57,7 +57,7 @@ def question(profile: Profile, run: Run, seat: Seat) -> Question:
         raise BadInput(f"the diff cannot be shown to a reviewer: {shown.text}")
     sections = {
         "Goal": spec.goal.description.strip(),
-        "Done when": exit_criteria(profile, run, Tree(profile, run.repo, run.base)),
+        "Done when": exit_criteria(profile, run, Tree.at_base(profile, run)),
         "Viewpoints": "\n".join(f"- {each}" for each in spec.verification.review),
         "Diff": shown.shown,
         "Checks, as looop ran them": results_in_words(profile, run.round.checks or []),

@@ -4,7 +4,6 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from looop.host.git import Git, GitError
 from looop.loops import asking, memory, progress
 from looop.loops.arbiter import Facts, Row, arbitrate, severity
 from looop.loops.breakers import ESCALATIONS_A_DAY, Breakers, Ruled
@@ -12,7 +11,7 @@ from looop.loops.evidence import Proofs
 from looop.loops.repos import results_of
 from looop.loops.starting import package_state
 from looop.model.accounts import Account, Step
-from looop.model.errors import BadInput
+from looop.model.errors import BadInput, LooopError
 from looop.model.loop_runs import Run
 from looop.model.loopspec import MAX_ROUNDS
 from looop.model.outcomes import Outcome
@@ -20,12 +19,13 @@ from looop.model.quarantine import Material
 from looop.model.state import Note
 from looop.model.text import canonical, sha256
 from looop.model.waiting import utc_time
+from looop.repos.publishing import publish
+from looop.repos.source import Source
 from looop.snapshots.accounts import expression_in
 from looop.snapshots.chain import seal
 from looop.store import commits, journal, loop_runs, outbox
 from looop.store.profile import Profile
 from looop.store.writer import Writer
-from looop.workers.checkout import publish
 
 ISSUER = "looop-arbiter-v1"
 
@@ -63,9 +63,10 @@ def rule(writer: Writer, run: Run) -> Outcome:
 
 def with_branch(profile: Profile, run: Run, commit: str) -> Run:
     try:
-        users = Git(Path(run.repo), profile.user_env)
-        return replace(run, branch=publish(users, results_of(profile, run).folder, commit, f"looop/{run.id}"))
-    except GitError as error:
+        source = Source.find(profile, Path(run.repo))
+        published = publish(source, results_of(profile, run).folder, commit, f"looop/{run.id}")
+        return replace(run, branch=published.branch, why="; ".join(filter(None, [run.why, published.remark])))
+    except LooopError as error:
         return replace(
             run, why=f"{run.why}; there is no branch yet, and `looop loop accept {run.id}` tries again: {error}"
         )
@@ -88,6 +89,7 @@ def _facts(profile: Profile, run: Run) -> tuple[Facts, list[str]]:
     """With the commands of the checks that are unproven."""
     latest, loop = run.round, run.loop
     undecidable = [*filter(None, [run.undecidable]), *(latest.diff.opaque if latest.diff else [])]
+    undecidable += [f"{doubt.kind}: {doubt.detail}" for doubt in latest.doubts]
     unproven, breakers = [check.cmd for check in run.checks], Breakers()
     try:
         proofs, breakers = Proofs(profile, loop), Breakers.read(profile)

@@ -8,7 +8,6 @@ from pathlib import Path
 from looop.loops.arbiter import PlanPackage
 from looop.loops.context import external_text
 from looop.loops.evidence import Proofs, checks_of
-from looop.loops.globs import HUMAN_OWNED
 from looop.loops.packages import FILES, read_package
 from looop.loops.repos import Tree
 from looop.loops.triggers import Item, items_for, schedule_of
@@ -19,6 +18,8 @@ from looop.model.settings import Settings
 from looop.model.text import canonical, digest, one_line
 from looop.model.workers import Check
 from looop.model.world import Reading
+from looop.repos.globs import HUMAN_OWNED
+from looop.repos.repo import in_repo
 from looop.store import commits, journal, loop_runs
 from looop.store.profile import Profile
 from looop.store.writer import Writer
@@ -60,15 +61,17 @@ def plan_run(
     (maker, checker), tree = runners_of(loop, settings), Tree.of(profile, settings, loop.binding.repo)
     if loop.binding.production:
         _require_proof(profile, loop)
-    checks, verify = checks_of(loop), settings.repos[loop.binding.repo].verify
+    repo = settings.repo_named(loop.binding.repo)
+    checks, verify = checks_of(loop), repo.verify
+    owned = [*HUMAN_OWNED, *loop.binding.human_owned, *in_repo(repo.human_owned, tree.source.package)]
     if verify and all((check.cmd, check.expect_exit) != (verify, 0) for check in checks):
         checks.append(Check(verify, by_person=True, of_a_loop=True))
     taken = set(loop_runs.ids(profile, loop.name))
     names = (f"{loop.name}-{number}" for number in count(len(taken) + 1))
     run_id = next(name for name in names if name not in taken and not (profile.workers / name).exists())
     return Run(
-        *(run_id, loop, trigger, profile.clock(), tree.repo, tree.commit, maker, checker, checks),
-        human_owned=[*HUMAN_OWNED, *loop.binding.human_owned, *_governing(profile, loop, Path(tree.repo))],
+        *(run_id, loop, trigger, profile.clock(), str(tree.source.path), tree.commit, maker, checker, checks),
+        human_owned=[*owned, *_governing(profile, loop, tree.source.top)],
         item=one_line(f"{item.name}, labelled {', '.join(item.labels) or 'nothing'}") if item else "",
         external=external_text(profile, loop, item, readings),
     )

@@ -16,10 +16,11 @@ from looop.model.outcomes import Outcome
 from looop.model.settings import Settings
 from looop.model.text import one_line, plural, usd
 from looop.model.waiting import MINUTE_S, Wait
-from looop.model.workers import Inspection, Worker
+from looop.model.workers import Inspection, Retry, Worker
 from looop.runners.calls import Call, call
+from looop.sandbox.grants import would_be_confined
 from looop.store import allowances, call_files, commits, fleet, journal, loop_runs
-from looop.store.fleet import Standing, would_be_confined
+from looop.store.fleet import Standing
 from looop.store.worker_folder import WorkerFolder
 from looop.store.writer import Writer
 from looop.workers.starting import next_turn
@@ -89,7 +90,7 @@ class Stepper:
         diff = measure(self.writer.profile, run, found.progress.commit or run.base)
         twin = next((each for each in run.rounds if each.diff and each.diff.tree == diff.tree), Round())
         said = found.detail if found.state == "failed" else ""
-        run = run.in_round(diff=diff, checks=twin.checks, reviews=twin.reviews, maker_said=said)
+        run = run.in_round(diff=diff, checks=twin.checks, doubts=twin.doubts, reviews=twin.reviews, maker_said=said)
         return self._save(run, f"measured {diff.summary}" + (f"; the maker failed: {said}" if said else ""))
 
     def _take_results(self, run: Run, found: Standing) -> Outcome:
@@ -97,7 +98,7 @@ class Stepper:
             raise Refused(f"its checks could not be run: {found.detail}")
         diff, proofs = run.round.diff, Proofs(self.writer.profile, run.loop)
         evidence = proofs.adding(run.checks, results, diff.commit if diff else run.base, passing=bool(diff))
-        run = run.in_round(checks=results) if diff else replace(run, baseline=results)
+        run = run.in_round(checks=results, doubts=found.progress.doubts) if diff else replace(run, baseline=results)
         passed = f"{sum(result.passed for result in results)} of {plural(len(results), 'check')} passed"
         return self._save(run, f"{passed} on {'the result' if diff else 'the base commit'}", *evidence)
 
@@ -197,9 +198,8 @@ class Stepper:
         ).on_next_turn()
         run, line = replace(run, turn=worker.turn), self._line(run, line)
         try:
-            next_turn(
-                self.writer, self.settings, worker, "", *loop_runs.saving(profile, run), journal.entry(profile, line)
-            )
+            changes = [*loop_runs.saving(profile, run), journal.entry(profile, line)]
+            next_turn(self.writer, self.settings, worker, Retry(), *changes)
         except Refused as refusal:
             raise Waits(refusal) from None
         return Outcome("acted", line)

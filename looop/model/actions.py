@@ -10,8 +10,8 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from looop.model.errors import BadInput
 from looop.model.names import check_branch_name
 from looop.model.schedules import Schedule
-from looop.model.schema import Body, Line, Name, Strict, did_you_mean, validate
-from looop.model.text import canonical, clip, digest, one_line, plain_newlines
+from looop.model.schema import Body, Line, Name, Strict, validate
+from looop.model.text import canonical, clip, did_you_mean, digest, one_line, plain_newlines
 from looop.model.world import PLAYBOOK, goal_key, schedule_key, script_key
 
 Permission = Literal["allow", "ask", "deny"]

@@ -23,6 +23,14 @@ class NoRoom(Refused):
     """It has to wait until a worker ends."""
 
 
+class RepoTrouble(LooopError):
+    """No work on a repo can go on until a person mends it."""
+
+    def __init__(self, message: str, fix: str) -> None:
+        super().__init__(message)
+        self.fix = fix
+
+
 class Halt(LooopError):
     """Nothing may be decided or done until a person mends what the message names."""
 

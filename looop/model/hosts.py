@@ -1,5 +1,6 @@
 """Which hosts a worker may reach. An entry is `host`, `host:port` or `*.domain`."""
 
+import ipaddress
 import re
 from collections.abc import Iterable
 
@@ -19,6 +20,20 @@ def split_entry(entry: str) -> tuple[str, int | None]:
 def check_entry(entry: str) -> str:
     split_entry(entry)
     return entry
+
+
+def entry_for(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def is_local(host: str) -> bool:
+    """Whether it names this machine or its link, where a cloud keeps the machine's credentials."""
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return f".{host.lower().rstrip('.')}".endswith(".localhost")
+    address = getattr(address, "ipv4_mapped", None) or address
+    return address.is_loopback or address.is_link_local or address.is_unspecified
 
 
 def allows(entries: Iterable[str], host: str, port: int) -> bool:

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from looop.model.loopspec import Loop
 from looop.model.quarantine import Material
-from looop.model.workers import Check, CheckResult
+from looop.model.workers import Check, CheckResult, Doubt
 
 Terminal = Literal["AUTO_APPROVED", "HUMAN_ESCALATED", "BLOCKED"]
 Seat = Literal["A", "B", "C", "D"]
@@ -43,6 +43,8 @@ class Round:
     review_usd: float = 0.0
     maker_said: str = ""
     """How its turn ended, if not well."""
+    doubts: list[Doubt] = field(default_factory=list)
+    """Those that put its passing checks in question."""
 
 
 @dataclass(frozen=True)

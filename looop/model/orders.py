@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from looop.model.settings import Cluster, Runner
-from looop.model.workers import Job
+from looop.model.workers import Job, Progress
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,12 @@ class Order:
     allowance_usd: float
     history: str
     told: dict[str, str]
+    refs: str = ""
+    """Where on the git remote the repo's branch, tags and `origin/` refs are."""
+    ignored: str = ""
+    """What the person's git ignores, apart from `.gitignore` files."""
+    earlier: Progress | None = None
+    """How far the last turn got, if this one is only to check its work."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """Strict validation of what people and models write, with errors that name the key and the likely fix."""
 
-import difflib
-from collections.abc import Iterable
 from functools import cache
 from typing import Annotated, TypeVar
 
@@ -10,7 +8,7 @@ from pydantic_core import ErrorDetails
 
 from looop.model.errors import BadInput
 from looop.model.names import check_name
-from looop.model.text import clip, parse_json
+from looop.model.text import clip, did_you_mean, parse_json
 from looop.model.waiting import parse_duration
 
 MAX_ERRORS = 20
@@ -72,11 +70,6 @@ def problem_in(model: type[BaseModel], detail: ErrorDetails) -> str:
         case "too_short":
             return "needs at least one entry"
     return f"{detail['msg'].removeprefix('Input ')}, not {clip(repr(detail['input']), 60)}"
-
-
-def did_you_mean(word: str, known: Iterable[str]) -> str:
-    close = difflib.get_close_matches(word[:60], list(known), n=1)
-    return f"; did you mean {close[0]!r}?" if close else ""
 
 
 @cache

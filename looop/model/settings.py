@@ -9,9 +9,12 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, model_validator
 
 from looop.model.actions import ACTIONS, Permission, check_action_name
+from looop.model.errors import Refused
 from looop.model.hosts import check_entry
-from looop.model.schema import Body, Line, Name, Seconds, Strict, Usd, VariableName, did_you_mean
+from looop.model.schema import Body, Line, Name, Seconds, Strict, Usd, VariableName
+from looop.model.text import did_you_mean
 from looop.model.waiting import DAY_S, MINUTE_S
+from looop.model.workers import RepoSettings
 
 NO_RUNNER = "none"
 DEFAULT_USD_PER_CALL = 0.05
@@ -82,9 +85,27 @@ def _absolute(path: str) -> str:
 FullPath = Annotated[Line, AfterValidator(_absolute)]
 
 
+def _inside_the_repo(glob: str) -> str:
+    if glob.startswith(("/", "~/", "!")) or ".." in glob.split("/") or "\\" in glob:
+        raise ValueError(f"{glob!r} should be a path or a glob inside the repo, as in 'config/*.env'")
+    return glob.removeprefix("./").rstrip("/")
+
+
+Glob = Annotated[Line, AfterValidator(_inside_the_repo)]
+
+
 class Repo(Strict):
     path: FullPath
+    branch: Line | None = None
+    setup: Body | None = None
+    build: Body | None = None
     verify: Body | None = None
+    inputs: list[Glob] | None = None
+    copies: list[Glob] = Field(default_factory=list, alias="copy")
+    env: dict[VariableName, Annotated[str, Field(pattern=r"^[^\x00]*$")]] = Field(default_factory=dict)
+    protect: list[Glob] = Field(default_factory=list)
+    human_owned: list[Glob] = Field(default_factory=list)
+    land: Literal["ask"] = "ask"
 
     @model_validator(mode="before")
     @classmethod
@@ -163,6 +184,16 @@ class Settings(Strict):
         if self.decider and not self.can_answer(self.runner):
             raise ValueError(f"runner: {self.runner!r} has no 'tick' command, so it cannot decide")
         return self
+
+    def repo_named(self, name: str) -> Repo:
+        if name not in self.repos:
+            hint = did_you_mean(name, self.repos) or "; `looop repo add PATH` adds one"
+            raise Refused(f"there is no repo {name!r} in the settings{hint}")
+        return self.repos[name]
+
+    def repo_settings(self, name: str) -> RepoSettings:
+        repo = self.repo_named(name)
+        return RepoSettings(name, copy=repo.copies, **repo.model_dump(exclude={"path", "verify", "copies", "land"}))
 
     def runner_named(self, name: str) -> Runner | None:
         ready = next((Runner(kind=kind) for kind in AGENT_KINDS if kind == name), None)

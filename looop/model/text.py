@@ -5,6 +5,7 @@ import json
 import math
 import re
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 MAX_DEPTH = 64
@@ -113,3 +114,15 @@ def usd(amount: float) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def some_of(items: Sequence[str], shown: int = 3) -> str:
+    named = ", ".join(one_line(item, 100) for item in items[:shown])
+    return f"{named} and {len(items) - shown:,} more" if len(items) > shown else named
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    import difflib  # Only an error needs it.
+
+    close = difflib.get_close_matches(word[:60], list(known), n=1)
+    return f"; did you mean {close[0]!r}?" if close else ""

@@ -8,10 +8,25 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from looop.model.faults import FaultKind
+from looop.model.waiting import HOUR_S, Wait
 
-WorkerState = Literal["running", "waiting", "done", "failed", "killed"]
+WorkerState = Literal["queued", "running", "waiting", "done", "failed", "killed"]
 Verdict = Literal["pass", "fail"]
 
+DoubtKind = Literal[
+    "changed-tests",
+    "weakened-tests",
+    "flaky",
+    "unchecked",
+    "changed-dependencies",
+    "human-owned",
+    "secret",
+    "large",
+    "unfinished",
+]
+
+FIRST_RETRY_S = 2.5
+DIED = "it died"
 BY_DOWN, BY_SIGNAL = "stopped by `looop down`", "stopped by a signal"
 
 
@@ -23,7 +38,7 @@ class Check:
     by_person: bool
     expect_exit: int = 0
     of_a_loop: bool = False
-    """It then runs under bash, and has not passed if it could not find a program."""
+    """It has then not passed either if a script that it calls says that a program is missing."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +49,40 @@ class CheckResult:
     output: str
     ran: bool = True
     """False if it was cut short or lacked a program, so that its failure says nothing of the work."""
+    code: int | None = None
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A reason for a person to look at a result, even if it passed."""
+
+    kind: DoubtKind
+    detail: str
+    output: str = ""
+
+
+@dataclass(frozen=True)
+class Ending:
+    state: WorkerState
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class RepoSettings:
+    """A repo's settings, as a supervisor or a node needs them."""
+
+    name: str = "repo"
+    branch: str | None = None
+    setup: str | None = None
+    build: str | None = None
+    inputs: list[str] | None = None
+    copy: list[str] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
+    protect: list[str] = field(default_factory=list)
+    human_owned: list[str] = field(default_factory=list)
+    package: str | None = None
+    """Its folder in the repository. A node has to be told this and the next, as it has no clone of the person's."""
+    copy_from: str | None = None
 
 
 @dataclass(frozen=True)
@@ -73,7 +122,7 @@ class Job:
     turn: str
     """Also the id of the turn's allowance."""
     agent: Agent | None
-    """None if the checks are only to be run on `commit`, or if the turn is for a node."""
+    """None if there is a `commit` or an `outcome`, or if the turn is for a node."""
     brief: str
     reply: str
     """What a person has answered. Without it, the turn begins a new conversation."""
@@ -86,10 +135,20 @@ class Job:
     timeout_s: float
     stuck_after_s: float
     base: str | None = None
-    """Where the checkout starts; by default, at the repo's HEAD."""
+    """Where the checkout starts; by default, at the tip of the repo's branch."""
     start: str | None = None
     """A later commit to check out, if earlier turns ran on another machine."""
     commit: str | None = None
+    """The checks are only to be run on this."""
+    repo_settings: RepoSettings = field(default_factory=RepoSettings)
+    outcome: Ending | None = None
+    """How the agent ended in an earlier turn. Its work is still to be saved, published or checked."""
+    approved: bool = False
+    """Whether a person has let this result be checked with no sandbox, or with their registry credentials."""
+
+    @property
+    def checks_are_owed(self) -> bool:
+        return bool(self.checks) and self.outcome == Ending("done")
 
 
 @dataclass(frozen=True)
@@ -111,6 +170,18 @@ class Progress:
     before: list[CheckResult] | None = None
     """How the checks ended before the work began."""
     refused_hosts: list[str] = field(default_factory=list)
+
+    agent_began: bool = False
+    outcome: Ending | None = None
+    """How the agent ended. All that follows needs no agent."""
+    committed: bool = False
+    published: bool = False
+    remarks: list[str] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
+    needs_credentials: bool = False
+    """Whether the result's `setup` may have failed for want of the person's registry credentials."""
+    fix: str = ""
+    """What a person can do, if the turn ends `queued`."""
 
     ending: WorkerState | None = None
     ended: float | None = None
@@ -168,14 +239,37 @@ class Worker:
 
     @property
     def is_over(self) -> bool:
-        return self.state not in ("running", "waiting")
+        return self.state not in ("queued", "running", "waiting")
 
 
-def verdict(checks: Sequence[Check], before: Sequence[CheckResult], after: Sequence[CheckResult]) -> Verdict | None:
-    """Any check can fail the work. One that a model wrote proves it only if it failed before the work began."""
-    if not after:
+@dataclass(frozen=True)
+class Retry:
+    """What a worker's next turn is for. A `queued` worker has one on disk."""
+
+    outcome: Ending | None = None
+    """None if the agent has yet to run."""
+    reply: str = ""
+    approved: bool = False
+    problem: str = ""
+    fix: str = ""
+    fails: int = 0
+    ts: float = 0.0
+    situation: str = ""
+    """A digest of what a person would change to mend it. It does not wait once that differs."""
+
+    @property
+    def wait(self) -> Wait:
+        delay_s = min(FIRST_RETRY_S * 2 ** min(self.fails, 20), HOUR_S)
+        return Wait(self.ts, self.ts + delay_s)
+
+
+def verdict(checks: Sequence[Check], progress: Progress) -> Verdict | None:
+    """Any check can fail the work. One that a model wrote proves it only if it was seen to fail before the work."""
+    if not progress.after:
         return None
-    if not all(result.passed for result in after):
+    if not all(result.passed for result in progress.after):
         return "fail"
-    failed_before = {result.cmd for result in before if not result.passed}
+    if any(doubt.kind == "changed-tests" for doubt in progress.doubts):
+        return None
+    failed_before = {result.cmd for result in progress.before or [] if result.ran and not result.passed}
     return "pass" if any(check.by_person or check.cmd in failed_before for check in checks) else None

@@ -60,9 +60,9 @@ class Reading:
     value: Any
 
     @classmethod
-    def failure(cls, cause: str, detail: str = "") -> Self:
+    def failure(cls, cause: str, detail: str = "", fix: str = "") -> Self:
         """A steady error: only the cause is in the signal, so failing again in the same way is no change."""
-        return cls({"signal": {"error": cause}, "detail": detail, _FAILED: True})
+        return cls({"signal": {"error": cause}, "detail": detail, _FAILED: True} | ({"fix": fix} if fix else {}))
 
     @property
     def error(self) -> str:

@@ -3,13 +3,12 @@
 import fnmatch
 import math
 import os
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from looop.host import files, process
+from looop.host import process
 from looop.host.git import Git
 from looop.model.errors import LooopError
 from looop.model.names import is_litter
@@ -68,26 +67,14 @@ def command(cmd: str, cwd: Path, environ: Mapping[str, str]) -> Json:
     if not cwd.is_dir():
         raise LooopError(f"there is no folder {cwd}")
     job = process.Job(["/bin/sh", "-c", cmd], cwd, {**environ, "NO_COLOR": "1"}, math.inf, merge_stderr=True)
-    output = (ended := process.run(job)).stdout.decode(errors="replace").rstrip()
-    signal = {"ok": ended.ok, "exit": ended.code}
-    return fitted(
-        min(len(output), TAIL_CHARS), lambda n: {"signal": signal, "detail": {"tail": output[len(output) - n :]}}
-    )
+    ended = process.run(job)
+    return outcome_of({"ok": ended.ok, "exit": ended.code}, ended.stdout.decode(errors="replace"))
 
 
-def command_at_head(cmd: str, repo: Path, environ: Mapping[str, str], memory: Json) -> Json:
-    """On a clean checkout, as a worker's check. A commit that passed is not run again; each that fails is news."""
-    if (
-        memory.get("ran") != (key := [cmd, head := Git(repo, environ).commit("HEAD")])
-        or not memory["reading"]["signal"]["ok"]
-    ):
-        scratch = Path(tempfile.mkdtemp(prefix="looop-sensor-"))
-        try:
-            Git(scratch, environ)("clone", "-q", "--shared", "--no-checkout", repo, "checkout")
-            Git(scratch / "checkout", environ)("checkout", "-q", "--detach", head)
-            reading = command(cmd, scratch / "checkout", environ)
-        finally:
-            files.remove_tree(scratch)
-        reading["signal"] |= {} if reading["signal"]["ok"] else {"commit": head[:12]}
-        memory.update(ran=key, reading=reading)
-    return dict(memory["reading"])
+def outcome_of(signal: Json, output: str, **detail: object) -> Json:
+    output = output.rstrip()
+
+    def reading(length: int) -> Json:
+        return {"signal": signal, "detail": {"tail": output[len(output) - length :], **detail}}
+
+    return fitted(min(len(output), TAIL_CHARS), reading)

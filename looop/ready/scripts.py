@@ -30,6 +30,6 @@ def script(
     return "\n".join(["#!/bin/sh", *lines, ""])
 
 
-def commits_of(repo: Path) -> list[Path]:
+def commits_of(git_dir: Path) -> list[Path]:
     """The paths that change when a repo gets a commit or switches branch."""
-    return [repo / ".git/HEAD", repo / ".git/refs/heads"] if (repo / ".git").is_dir() else []
+    return [git_dir / "HEAD", git_dir / "refs/heads"] if git_dir.is_dir() else []

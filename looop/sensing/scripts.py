@@ -9,8 +9,7 @@ from looop.host import files
 from looop.host.listing import Listing
 from looop.model.errors import BadInput
 from looop.model.names import check_name
-from looop.model.schema import did_you_mean
-from looop.model.text import digest, printable
+from looop.model.text import did_you_mean, digest, printable
 from looop.model.waiting import parse_duration
 from looop.store import policy
 from looop.store.profile import Profile

@@ -18,7 +18,9 @@ from looop.model.rules import Matches
 from looop.model.settings import AGENT_KINDS, NO_RUNNER, Settings
 from looop.model.text import plural, usd
 from looop.model.world import PLAYBOOK, World
+from looop.repos.folder import RepoFolder
 from looop.runners.environment import find_program
+from looop.sandbox.grants import grants
 from looop.sensing.documents import Documents
 from looop.sensing.schedules import Schedules
 from looop.sensing.sensors import Sensors
@@ -35,7 +37,7 @@ from looop.store.settings import read_settings
 from looop.store.vitals import Vitals
 from looop.tick.report import problems_of_rules, problems_of_sensors
 from looop.tick.requests import submit
-from looop.workers.jobs import grants
+from looop.workers.starting import require_usable
 
 
 @dataclass(frozen=True)
@@ -175,11 +177,19 @@ def _workers(profile: Profile, settings: Settings) -> Iterator[Finding]:
     if runner and runner.kind in AGENT_KINDS and not settings.cluster and (missing := missing_program(profile, runner)):
         yield Finding("workers", "fail", missing, "install it, or name another worker_runner")
     for name, repo in settings.repos.items():
-        if Git(profile.expand(repo.path).resolve(), profile.environ).succeeds("rev-parse", "--verify", "HEAD^{commit}"):
-            yield Finding("repo", "ok", f"{name}: {repo.path}" + ("" if repo.verify else " (it has no verify)"))
+        try:
+            require_usable(profile, settings, name)
+        except LooopError as error:
+            yield Finding("repo", "fail", str(error), f"mend repos.{name}, or install git")
+            continue
+        if not repo.verify:
+            yield Finding("repo", "ok", f"{name}: {repo.path} (it has no verify)")
+        elif RepoFolder.of(profile, name).has_run(repo.verify):
+            yield Finding("repo", "ok", f"{name}: {repo.path}")
         else:
-            message = f"{name}: {repo.path} is not the top of a git repository with a commit"
-            yield Finding("repo", "fail", message, f"mend repos.{name}, or install git")
+            yield Finding(
+                "repo", "note", f"{name}: its verify has not been seen to run; `looop repo check {name}` tries"
+            )
 
 
 def _cluster(profile: Profile, settings: Settings) -> Iterator[Finding]:

@@ -11,6 +11,7 @@ from looop.host import files, process
 from looop.model.errors import BadInput, LooopError, Refused
 from looop.model.settings import Settings
 from looop.model.text import one_line
+from looop.repos.package_settings import PackageSettings, variables_in
 from looop.runners.kinds import KINDS
 from looop.store.profile import Profile
 
@@ -70,9 +71,10 @@ class Service:
         )
 
     def lacking(self, settings: Settings) -> list[str]:
-        """The variables that runners need, and that the service would not have."""
+        """The variables that runners and package managers need, and that the service would not have."""
         given = files.read_from(self.secrets_file, 0).decode(errors="replace")
         needed = {name for runner in settings.runners.values() for name in runner.env} - self._environment().keys()
+        needed |= {name for name, _ in variables_in(self.profile.environ).items() - self._environment().items()}
         return sorted(name for name in needed if f"{name}=" not in given)
 
     def write(self) -> None:
@@ -107,7 +109,8 @@ class Service:
         path = os.pathsep.join(dict.fromkeys([*folders, *lasting, "/usr/local/bin", "/usr/bin", "/bin"]))
         names = (*_PASSED_ON, *(name for kind in KINDS.values() for name in kind.variables))
         config = {"LOOOP_CONFIG": str(self.profile.settings)} if environ.get("LOOOP_CONFIG") else {}
-        return {"PATH": path} | {name: environ[name] for name in names if environ.get(name)} | config
+        packages = PackageSettings({}, variables_in(environ), "").without_credentials().variables
+        return {"PATH": path} | packages | {name: environ[name] for name in names if environ.get(name)} | config
 
     def _tell(self, *args: str, must: bool = True) -> None:
         argv = ["launchctl", *args] if self.manager == "launchd" else ["systemctl", "--user", *args]

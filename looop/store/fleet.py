@@ -5,15 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from looop.host import bubblewrap, files
+from looop.host import files
 from looop.model.errors import BadInput, Refused
 from looop.model.names import check_branch_name
-from looop.model.schema import did_you_mean
-from looop.model.settings import Settings
-from looop.model.text import usd
+from looop.model.text import did_you_mean, usd
 from looop.model.troubles import Trouble
 from looop.model.waiting import DAY_S, utc_time
-from looop.model.workers import BY_DOWN, BY_SIGNAL, Progress, Verdict, Worker, WorkerState, verdict
+from looop.model.workers import BY_DOWN, BY_SIGNAL, DIED, Progress, Retry, Verdict, Worker, WorkerState, verdict
 from looop.store import allowances, records
 from looop.store.profile import Profile
 from looop.store.worker_folder import WorkerFolder
@@ -39,16 +37,17 @@ class Standing:
     @property
     def was_interrupted(self) -> bool:
         """Whether its turn ended for a reason that has nothing to do with its work."""
-        return not self.progress.ending or self.detail.startswith((BY_DOWN, BY_SIGNAL))
+        return not self.progress.ending or self.detail.startswith((BY_DOWN, BY_SIGNAL, DIED))
 
     @property
     def in_words(self) -> str:
         progress = self.progress
         parts = [
-            "stuck" if self.stuck else progress.doing if self.state == "running" else self.detail,
+            "stuck" if self.stuck else progress.doing if self.state == "running" else self.detail.partition("\n")[0],
             f"on {progress.node}" if progress.node else "",
             f"verify: {self.verify}" if self.verify else "",
-            f"branch {progress.branch} of {self.worker.repo}" if progress.branch else "",
+            *(f"doubt {doubt.kind}: {doubt.detail}" for doubt in progress.doubts),
+            f"branch {progress.branch} of {self.worker.repo} at {str(progress.commit)[:12]}" if progress.branch else "",
             f"refused hosts: {', '.join(progress.refused_hosts)}" if progress.refused_hosts else "",
             usd(self.cost_usd),
         ]
@@ -60,6 +59,8 @@ class Standing:
             "id": worker.id,
             "state": self.state,
             "verify": self.verify,
+            "doubts": [doubt.kind for doubt in progress.doubts],
+            "commit": progress.commit or progress.base,
             "detail": self.detail,
             "stuck": self.stuck,
             "runner": worker.runner,
@@ -73,11 +74,6 @@ class Standing:
             "refused_hosts": progress.refused_hosts,
             "reports": progress.reports,
         }
-
-
-def would_be_confined(profile: Profile, settings: Settings) -> bool:
-    """Whether a worker that starts now gets looop's sandbox. On a node, each does."""
-    return bool(settings.cluster) or not bubblewrap.why_not(profile.search_path)
 
 
 def standing(folder: WorkerFolder) -> Standing | None:
@@ -94,10 +90,8 @@ def standing(folder: WorkerFolder) -> Standing | None:
     cost_usd = round(worker.booked_usd + progress.cost_usd, 8)
     if state == "running":
         return Standing(worker, progress, state, None, cost_usd, "")
-    verify = (
-        None if worker.of_a_loop else verdict(folder.read_job().checks, progress.before or [], progress.after or [])
-    )
-    return Standing(worker, progress, state, verify, cost_usd, progress.detail if progress.ending else "it died")
+    verify = None if worker.of_a_loop else verdict(folder.read_job().checks, progress)
+    return Standing(worker, progress, state, verify, cost_usd, progress.detail if progress.ending else DIED)
 
 
 def everyone(profile: Profile) -> list[Standing]:
@@ -135,3 +129,14 @@ def troubles(profile: Profile) -> Iterator[Trouble]:
         yield Trouble(f"fleet:{name}", f"worker {name} is stuck: it has gone silent", f"see `looop worker log {name}`")
     for where in sorted({each.progress.unreachable for each in found} - {""})[:1]:
         yield Trouble("fleet:", f"{where} cannot be reached", "workers on nodes go on, within their allowances")
+
+
+def troubles_of_the_queued(profile: Profile) -> Iterator[Trouble]:
+    """One stays the same trouble while its turn is being tried again."""
+    for worker_id in files.stems_in(profile.retries, ".json"):
+        with suppress(BadInput, ValueError):
+            retry = records.load(Retry, profile.retries / f"{worker_id}.json")
+            found = standing(WorkerFolder.of(profile, worker_id))
+            if retry and found and retry.problem and (retry.outcome or not found.progress.agent_began):
+                fix = f"{retry.fix}. It is tried again by itself"
+                yield Trouble(f"queued:{worker_id}", f"worker {worker_id} waits: {retry.problem}", fix)

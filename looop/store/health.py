@@ -36,6 +36,7 @@ def stored_troubles(profile: Profile, state: State, settings: Settings, ledger: 
         from looop.store import fleet
 
         yield from fleet.troubles(profile)
+        yield from fleet.troubles_of_the_queued(profile)
     if error := outbox.delivery_error(profile):
         yield Trouble("notify", f"alerts cannot be delivered: {error}", "they are tried again", alerts=False)
     if damaged := files.names_in(profile.damaged):

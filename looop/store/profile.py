@@ -63,6 +63,7 @@ class Profile:
     readings = Below("readings")
     replaced = Below("replaced")
     reports = Below("reports")
+    repos = Below("repos")
     requests = Below("requests")
     runs = Below("runs")
     signers = Below("signers")
@@ -90,6 +91,7 @@ class Profile:
     outbox = Below(".state/outbox")
     paused = Below(".state/paused")
     pulse_log = Below(".state/pulse.log")
+    retries = Below(".state/retries")
     scratch = Below(".state/scratch")
     sensor_memory = Below(".state/sensors")
     state = Below(".state/state.json")
@@ -118,6 +120,11 @@ class Profile:
     def keys(self) -> Path:
         """Outside the profile, and shared by all of this user's."""
         return Path(self.environ.get("XDG_CONFIG_HOME") or self.home / ".config", "looop")
+
+    @property
+    def real_folders(self) -> set[Path]:
+        """Where the profile's files really are: its large folders may be symlinks to another disk."""
+        return {self.root, self.workers.resolve(), self.repos.resolve()}
 
     @property
     def search_path(self) -> str:

@@ -7,17 +7,23 @@ folders themselves. Whatever is in them is untrusted.
 import fcntl
 import json
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from looop.host import files
 from looop.model.errors import BadInput
-from looop.model.workers import Agent, Check, CheckResult, Grants, Job, Progress
+from looop.model.workers import Agent, Check, CheckResult, Doubt, Ending, Grants, Job, Progress, RepoSettings
 from looop.store.profile import Below, Profile
 
 MAX_BYTES = 4 * 1024 * 1024
+
+T = TypeVar("T")
+
+_PARTS = {"agent": Agent, "grants": Grants, "repo_settings": RepoSettings, "outcome": Ending}
+_LISTS = {"checks": Check, "before": CheckResult, "after": CheckResult, "doubts": Doubt}
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,7 @@ class WorkerFolder:
     deaths = Below("envoy-deaths")
     delivered = Below("delivered")
     git = Below("result.git")
+    environments = Below("environments")
 
     launch = Below("launch")
     told = Below("told")
@@ -73,18 +80,12 @@ class WorkerFolder:
         return False
 
     def read_job(self) -> Job:
-        fields = self._read(self.job)
-        parts = {"agent": fields["agent"] and Agent(**fields["agent"]), "grants": Grants(**fields["grants"])}
-        return Job(**fields | parts | {"checks": [Check(**check) for check in fields["checks"]]})
+        return _record(Job, self._read(self.job))
 
     def read_progress(self) -> Progress | None:
         """None if it is damaged."""
         with suppress(BadInput, ValueError, TypeError, AttributeError):
-            fields = self._read(self.progress) if self.progress.exists() else {}
-            results = {
-                key: [CheckResult(**each) for each in fields[key]] for key in ("before", "after") if fields.get(key)
-            }
-            return Progress(**fields | results)
+            return _record(Progress, self._read(self.progress) if self.progress.exists() else {})
         return None
 
     def write_progress(self, progress: Progress) -> None:
@@ -92,3 +93,9 @@ class WorkerFolder:
 
     def _read(self, path: Path) -> Any:
         return json.loads(files.read_text(path, MAX_BYTES) or "")
+
+
+def _record(kind: Callable[..., T], fields: dict[str, Any]) -> T:
+    parts = {key: _PARTS[key](**fields[key]) for key in _PARTS if fields.get(key)}
+    lists = {key: [_LISTS[key](**each) for each in fields[key]] for key in _LISTS if fields.get(key)}
+    return kind(**fields | parts | lists)

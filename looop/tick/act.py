@@ -14,16 +14,16 @@ from looop.model.gate import Clearance, gate
 from looop.model.moves import ByApproval, ByRule, Move, Proposal, Result
 from looop.model.outcomes import Outcome
 from looop.model.world import World, hash_of, with_writes
+from looop.sandbox.grants import would_be_confined
 from looop.snapshots.chain import Chain
 from looop.snapshots.moves import parked_decision, seal_move, verified_move
 from looop.store import asks, call_files, records
-from looop.store.fleet import would_be_confined
 from looop.store.profile import Profile
 from looop.store.writer import Writer
 from looop.tick.loop_requests import start_loop
 from looop.tick.record import record, record_dropped
 from looop.tick.session import Session
-from looop.workers import steering
+from looop.workers import retries, steering
 from looop.workers.ending import BY_DECIDER
 
 
@@ -103,6 +103,8 @@ def _act(session: Session, move: Move, clearance: Clearance) -> Result:
             said, changes = start_loop(session.writer, session.settings, action.name, by, for_decider=not by_rule)
             session.writer.stage(*changes)
             return Result("acted", said)
+    if isinstance(move.origin, ByApproval) and move.origin.verifies:
+        return Result("acted", retries.approve_checks(session.writer, move.origin.verifies))
     session.writer.commit()
     files.write(profile.intent, records.dump(move))
     return _effect(session, move)

@@ -10,7 +10,6 @@ from looop.model.text import one_line
 from looop.model.waiting import local_time
 from looop.store import asks, commits, journal, outbox
 from looop.store.writer import Writer
-from looop.workers.ending import verified
 
 _ENDINGS = {"refused": "refused: {}", "failed": "failed: {}", "unknown": "outcome unknown ({}); not run again"}
 
@@ -27,8 +26,6 @@ def record(writer: Writer, move: Move, result: Result) -> Outcome:
         changes.append(outbox.posting(profile, "notification", move.action.message))
     if isinstance(move.origin, ByApproval):
         changes += asks.closing(profile, ask, "approved") if (ask := asks.load(writer, move.origin.ask)) else []
-        if move.origin.verifies and result.kind == "acted":
-            changes += verified(writer, move.origin.verifies, passed=result.detail == "exit 0")
     writer.state = after_move(writer.state, move, profile.secrets.mask(move.action.headline), result, profile.clock())
     writer.commit(*changes)
     return Outcome(

@@ -7,8 +7,7 @@ from dataclasses import replace
 from looop.model.errors import NoRoom
 from looop.model.outcomes import Outcome
 from looop.model.rules import Matches
-from looop.model.schema import did_you_mean
-from looop.model.text import one_line, printable
+from looop.model.text import did_you_mean, one_line, printable
 from looop.model.troubles import Trouble
 from looop.model.world import World
 from looop.sensing.scripts import Script
@@ -97,7 +96,8 @@ def problems_of_sensors(scripts: Mapping[str, Script], world: World) -> Iterator
         if reading.error:
             detail = one_line(str(reading.value.get("detail", ""))[-200:])
             message = f"sensors/{scripts[name].path.name}: {reading.error}" + (f": {detail}" if detail else "")
-            yield Trouble(f"sensor:{name}", printable(message), f"mend the script; `looop sensor test {name}` tries it")
+            fix = reading.value.get("fix") or f"mend the script; `looop sensor test {name}` tries it"
+            yield Trouble(f"sensor:{name}", printable(message), one_line(str(fix), 2_000))
 
 
 def problems_of_rules(scripts: Mapping[str, Script], matches: Matches) -> Iterator[Trouble]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from looop.model import schedules
 from looop.model.waiting import HOUR_S, Wait
 from looop.model.world import World, hash_of, with_writes
+from looop.repos.cleanup import remove_old_environments
 from looop.store import commits
 from looop.tick.session import Session
 from looop.workers import steering
@@ -20,6 +21,7 @@ def tend_workers(session: Session) -> None:
     if not session.cleaned.holds(now):
         session.cleaned = Wait(now, now + min(session.settings.worker_retention, HOUR_S))
         clean_up(session.profile, session.settings.worker_retention)
+        remove_old_environments(session.profile)
 
 
 def fire_schedules(session: Session, world: World) -> World:

@@ -14,6 +14,7 @@ from looop.tick.recover import recover
 from looop.tick.report import report
 from looop.tick.session import Session
 from looop.tick.tend import fire_schedules, tend_workers
+from looop.workers.retries import retry_due
 from looop.workers.steering import resume_one
 
 RETRY_AFTER_HALT_S = 5
@@ -42,6 +43,7 @@ def _move_or_wait(session: Session, world: World, matches: Matches, force: bool)
     profile, writer, settings, now = session.profile, session.writer, session.settings, session.profile.clock()
     if session.paused or session.stopping:
         return Outcome("paused", "stopping" if session.stopping else "`looop resume` goes on")
+    retrying = retry_due(writer, settings)
     if proposal := approved_move(writer) or rule_move(profile, session.state, matches):
         return carry_out(session, proposal, world)
     resumed, session.held_workers = resume_one(writer, settings)
@@ -52,7 +54,7 @@ def _move_or_wait(session: Session, world: World, matches: Matches, force: bool)
 
     wake = guards.what_woke(session.state, world, matches.signals, now, force=force)
     if not (wake.causes and settings.decider):
-        return rule_hold(session.state, matches, now) or session.loops.hold or Outcome("unchanged")
+        return rule_hold(session.state, matches, now) or session.loops.hold or retrying or Outcome("unchanged")
     budget = budget_for(profile, writer.ledger, settings, settings.runner)
     if held := guards.hold(session.state, wake, settings, budget, now):
         return held

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from looop.model.settings import Repo
 from looop.model.text import fenced
 from looop.model.workers import Check, Worker
 
@@ -21,13 +22,26 @@ _IN_REPO = """\
 It is a private checkout: read its AGENTS.md or CLAUDE.md, if any. What you leave in it, committed or not, becomes a \
 branch for review. You cannot push."""
 
+_PREPARED = " Its dependencies are installed, and you cannot download others."
 
-def brief(worker: Worker, checks: Sequence[Check]) -> str:
-    parts = [_RULES.format(id=worker.id, place=_IN_REPO if worker.repo else "It is yours alone.")]
+_CHECKS = """\
+Your word that it is done counts for nothing. looop will run this{where}:
+{commands}"""
+
+_PROTECTED = """\
+If you change tests or their settings, it also runs with the ones that you were given, and a person has to look at the \
+difference. Add tests freely. Do not bend one to get a pass: say that you could not do it instead."""
+
+
+def brief(worker: Worker, repo: Repo | None, checks: Sequence[Check]) -> str:
+    place = _IN_REPO + (_PREPARED if repo.setup else "") if repo else "It is yours alone."
+    parts = [_RULES.format(id=worker.id, place=place)]
     if checks:
-        commands = "\n".join(fenced(check.cmd, "sh") for check in checks)
-        where = " on a clean checkout" if worker.repo else ""
-        parts.append(f"Your word that it is done counts for nothing. looop will run this{where}:\n{commands}")
+        lines = [repo.build] if repo and repo.build else []
+        lines += [check.cmd for check in checks]
+        commands = "\n".join(fenced(line, "sh") for line in lines)
+        parts.append(_CHECKS.format(where=" on a clean checkout" if repo else "", commands=commands))
+        parts += [_PROTECTED] if repo else []
     return "\n\n".join([*parts, f"# Your task\n\n{worker.prompt}\n"])
 
 

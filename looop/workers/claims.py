@@ -1,8 +1,6 @@
 """`claims/`: a name that one worker at a time may hold. A claim whose holder has died holds nothing."""
 
-import fcntl
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
 from looop.host import files
 from looop.model.text import digest, one_line
@@ -44,9 +42,5 @@ def _is_alive(profile: Profile, worker_id: str) -> bool:
     return folder.is_supervised() or bool((progress := folder.read_progress()) and progress.ending == "waiting")
 
 
-@contextmanager
-def _exclusively(profile: Profile) -> Iterator[None]:
-    files.make_folder(profile.claims)
-    with profile.kernel_lock.with_name("claims-lock").open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield
+def _exclusively(profile: Profile) -> AbstractContextManager[None]:
+    return files.locked(profile.kernel_lock.with_name("claims-lock"))

@@ -11,13 +11,14 @@ from looop.model.faults import Fault
 from looop.model.money import PRECISION, Cost
 from looop.model.text import clip_middle
 from looop.model.waiting import span
-from looop.model.workers import WorkerState
+from looop.model.workers import Ending
+from looop.repos.shell import View
 from looop.runners.failures import fault_of
 from looop.runners.kinds import KINDS
 from looop.runners.meter import Meter
 from looop.workers import claims, mailbox
+from looop.workers.confinement import run_agent
 from looop.workers.logins import AgentHome
-from looop.workers.sandbox import Place, run_in
 from looop.workers.transcripts import TranscriptReader
 from looop.workers.turn import Turn
 from looop.workers.turnstile import Turnstile
@@ -29,7 +30,7 @@ ASK_GRACE_S = {"command": 3.0}
 DEFAULT_ASK_GRACE_S = 45.0
 
 
-def converse(turn: Turn) -> tuple[WorkerState, str]:
+def converse(turn: Turn, view: View) -> Ending:
     """A message that the worker has not looked at by its end is put to it, so none is lost."""
     job, folder = turn.job, turn.folder
     if not job.reply:
@@ -40,19 +41,19 @@ def converse(turn: Turn) -> tuple[WorkerState, str]:
     news += _as_news(mailbox.take_messages(folder)) if job.reply else ""
     turn.begin("working")
     while not turn.stop_reason:
-        fault = _AgentProcess(turn, deadline).go(news)
+        fault = _AgentProcess(turn, view, deadline).go(news)
         if turn.stop_reason:
             break
         if mailbox.question(folder):
-            return "waiting", ""
+            return Ending("waiting")
         if fault:
             turn.report(fault=fault.kind, resets_at=fault.resets_at)
-            return "failed", f"timed out after {span(job.timeout_s)}" if fault.kind == "timeout" else str(fault)
+            return Ending("failed", f"timed out after {span(job.timeout_s)}" if fault.kind == "timeout" else str(fault))
         told = len(files.names_in(folder.told))
         if not (news := _as_news(mailbox.take_messages(folder, heard))):
-            return "done", ""
+            return Ending("done")
         heard = told
-    return "killed", turn.stop_reason
+    return Ending("killed", turn.stop_reason)
 
 
 def _as_news(messages: list[str]) -> str:
@@ -62,8 +63,8 @@ def _as_news(messages: list[str]) -> str:
 class _AgentProcess:
     """One process of the agent."""
 
-    def __init__(self, turn: Turn, deadline: float) -> None:
-        agent = turn.agent
+    def __init__(self, turn: Turn, view: View, deadline: float) -> None:
+        agent, self._view = turn.agent, view
         self._turn, self._deadline, self._kind = turn, deadline, KINDS[agent.kind]
         self._earlier = Cost(turn.progress.cost_usd, turn.progress.estimated)
         self._stream = KINDS[agent.stream].stream(agent.model)
@@ -86,13 +87,14 @@ class _AgentProcess:
         turn.report(history=f"{turn.progress.history}\n{news}" if news else turn.progress.history)
         prompt = self._kind.escape(news if resuming else turn.job.brief + turn.progress.history)
         timeout_s = self._deadline - time.monotonic()
-        job = process.Job([*agent.argv, *resuming], turn.folder.work, {}, timeout_s, prompt, keep_bytes=8 * 1024)
-        place = Place(agent, self._home.prepare(), self._turnstile)
+        job = process.Job([*agent.argv, *resuming], self._view.cwd, {}, timeout_s, prompt, keep_bytes=8 * 1024)
+        lodging = self._home.prepare()
         self._report(self._meter.so_far())
         fault = None
         try:
             job = replace(job, stop_signal=self._kind.stop_signal)
-            ended = run_in(turn, place, job, self._verdict, self._on_line, self._on_error_line)
+            listeners = self._on_line, self._on_error_line
+            ended = run_agent(turn, job, self._view, lodging, self._turnstile, self._verdict, *listeners)
             fault = fault_of(self._stream, ended, turn.profile.clock())
         finally:
             self._turnstile.lock()

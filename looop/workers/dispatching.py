@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from looop.host import files
-from looop.host.git import Git
 from looop.model.accounts import Account, Step
 from looop.model.errors import Refused
 from looop.model.orders import Dispatch, Order
 from looop.model.settings import Cluster, Settings
 from looop.model.text import digest, parse_json, usd
 from looop.model.workers import Job, Progress, Worker
+from looop.repos.source import Source
 from looop.snapshots.chain import seal
 from looop.store import commits, records
 from looop.store.profile import Profile
@@ -40,18 +40,39 @@ def dispatch(
         raise Refused("the cluster setting needs looop's temporal extra; in its clone, run: pip install '.[temporal]'")
     profile, folder = writer.profile, WorkerFolder.of(writer.profile, worker.id)
     last = (folder.read_progress() if worker.turns > 1 else None) or Progress()
-    base = job.base or last.base or (Git(Path(job.repo), profile.user_env).commit("HEAD") if job.repo else None)
-    job, home = replace(job, base=base, start=last.commit), digest(f"{profile.root} {worker.id} {worker.start_id}")[:16]
-    runner = None if job.commit else settings.runner_named(worker.runner)
-    history, told = last.history if job.reply else "", mailbox.all_told(folder) if worker.turns > 1 else {}
-    order = Order(f"{home}-{worker.turns}", home, job, worker.runner, runner, allowance_usd, history, told)
+    home = digest(f"{profile.root} {worker.id} {worker.start_id}")[:16]
+    order = Order(
+        f"{home}-{worker.turns}",
+        home,
+        replace(job, base=job.base or last.base, start=last.commit),
+        worker.runner,
+        runner=None if job.commit or job.outcome else settings.runner_named(worker.runner),
+        allowance_usd=allowance_usd,
+        history=last.history if job.reply else "",
+        told=mailbox.all_told(folder) if worker.turns > 1 else {},
+        earlier=last if job.outcome else None,
+    )
+    order = _with_its_repo(profile, order, Path(job.repo)) if job.repo else order
     expression = parse_json(records.dump(order))
     if profile.secrets.mask_json(expression) != expression:
         raise Refused("its runner or a check holds a secret, which is not sent to a node; use an environment variable")
     steps = {"Wake": [Step(f"turn {worker.turns} of worker {worker.id} was to run on a node")]}
     entry = seal(writer, Account("job", "looop", steps, [], {"allowance": usd(allowance_usd)}, [expression]))
     sent = Dispatch(order, str(entry.path.relative_to(profile.root)), cluster, last.node if job.reply else None)
-    return job, [commits.put(folder.dispatch, sent), commits.drop(folder.deaths)]
+    return order.job, [commits.put(folder.dispatch, sent), commits.drop(folder.deaths)]
+
+
+def _with_its_repo(profile: Profile, order: Order, path: Path) -> Order:
+    """With all that a node cannot find out for itself."""
+    source, settings = Source.find(profile, path), order.job.repo_settings
+    branch = source.branch(settings.branch)
+    settings = replace(settings, branch=branch.name, package=source.package)
+    return replace(
+        order,
+        job=replace(order.job, base=order.job.base or branch.tip, repo_settings=settings),
+        refs=f"refs/looop/bases/{digest(f'{profile.root} {settings.name}')[:16]}",
+        ignored=source.ignored.decode(errors="replace"),
+    )
 
 
 def reattach(profile: Profile, folder: WorkerFolder, turn_id: str) -> bool:

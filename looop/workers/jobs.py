@@ -3,18 +3,16 @@
 import os
 import re
 import shlex
-from pathlib import Path
 
-from looop.host import bubblewrap
-from looop.model.errors import BadInput, Refused
+from looop.model.errors import Refused
 from looop.model.hosts import base_urls_in
-from looop.model.schema import did_you_mean
 from looop.model.settings import AGENT_KINDS, Runner, Settings
 from looop.model.text import one_line
-from looop.model.workers import Agent, Check, Grants, Job, Worker
+from looop.model.workers import Agent, Check, Grants, Job, RepoSettings, Retry, Worker
 from looop.runners.base import Launch, Workplace
 from looop.runners.environment import find_program, runner_env, search_path
 from looop.runners.kinds import KINDS, model_hosts
+from looop.sandbox.grants import grants, sandbox_works
 from looop.store.profile import Profile
 from looop.store.worker_folder import WorkerFolder
 from looop.workers.brief import brief
@@ -23,26 +21,20 @@ _INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|ruby|perl")
 
 
 def job_for(
-    profile: Profile, settings: Settings, worker: Worker, reply: str, granted_usd: float, *, for_node: bool = False
+    profile: Profile, settings: Settings, worker: Worker, retry: Retry, granted_usd: float, *, for_node: bool = False
 ) -> Job:
-    repo, inspection = settings.repos.get(worker.repo or ""), worker.inspection
-    if worker.repo and not repo:
-        raise Refused(f"there is no repo {worker.repo!r} in the settings{did_you_mean(worker.repo, settings.repos)}")
-    if repo and not profile.expand(repo.path).is_dir():
-        raise Refused(f"repos.{worker.repo}: there is no folder {repo.path}")
+    repo = settings.repo_named(worker.repo) if worker.repo else None
+    inspection, confined = worker.inspection, for_node or sandbox_works(profile)
     checks = [Check(repo.verify, by_person=True)] if repo and repo.verify and not worker.of_a_loop else []
     if worker.verify_cmd and not (repo and repo.verify == worker.verify_cmd):
         checks.append(Check(worker.verify_cmd, worker.by_person))
-    runner, confined = (
-        None if inspection or for_node else settings.runner_named(worker.runner),
-        for_node or not bubblewrap.why_not(profile.search_path),
-    )
+    runner = None if inspection or retry.outcome or for_node else settings.runner_named(worker.runner)
     return Job(
         worker.id,
         worker.turn,
         agent_for(profile, runner, WorkerFolder.of(profile, worker.id), granted_usd, confined) if runner else None,
-        brief(worker, checks),
-        reply,
+        brief(worker, repo, checks),
+        retry.reply,
         title=one_line(worker.prompt.strip().partition("\n")[0], 72),
         repo=os.path.realpath(profile.expand(repo.path)) if repo else None,
         branch=f"looop/{worker.id}" if repo and not worker.of_a_loop else None,
@@ -53,6 +45,9 @@ def job_for(
         stuck_after_s=settings.worker_stuck_after,
         base=worker.base,
         commit=inspection.commit if inspection else None,
+        repo_settings=settings.repo_settings(worker.repo) if worker.repo else RepoSettings(),
+        outcome=retry.outcome,
+        approved=retry.approved,
     )
 
 
@@ -93,19 +88,3 @@ def _files_named_in(profile: Profile, command: str) -> list[str]:
     named = [str(profile.expand(word)) for word in (program, *script) if word.startswith(("/", "~/"))]
     on_path = profile.which(program)
     return [path for path in (*named, on_path) if path and os.path.isabs(path) and os.path.isfile(path)]
-
-
-def grants(profile: Profile, settings: Settings) -> Grants:
-    """Raises BadInput for a grant that would let a worker write what governs it."""
-    read, write = (
-        [os.path.realpath(profile.expand(p)) for p in ps] for ps in (settings.sandbox.read, settings.sandbox.write)
-    )
-    for path in map(Path, write):
-        for guarded in (profile.root, profile.keys.resolve(), profile.settings.resolve()):
-            if guarded.is_relative_to(path) or path.is_relative_to(guarded):
-                raise BadInput(
-                    f"{profile.settings}: sandbox.write: {path} overlaps {guarded}, which no worker may write"
-                )
-        if not path.exists():
-            raise BadInput(f"{profile.settings}: sandbox.write: there is no {path}")
-    return Grants(read, write, settings.sandbox.hosts)

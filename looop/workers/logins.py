@@ -43,7 +43,8 @@ class AgentHome:
     @property
     def folder(self) -> Path | None:
         """Where the agent keeps its conversations."""
-        return self._turn.folder.agent if self._turn.job.confined else self._users and self._users.resolve()
+        folder = self._turn.folder.agent if self._turn.job.confined else self._users
+        return folder and folder.resolve()
 
     def prepare(self) -> Lodging | None:
         if not (self._home and self._users and self._turn.job.confined):

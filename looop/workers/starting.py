@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from looop.host import files
 from looop.model import guards
 from looop.model.actions import StartWorker
-from looop.model.errors import NoRoom, OverBudget, Refused
+from looop.model.errors import LooopError, NoRoom, OverBudget, Refused
 from looop.model.money import Allowance
 from looop.model.settings import Cluster, Settings
 from looop.model.text import usd
-from looop.model.workers import Job, Worker
+from looop.model.workers import Job, Retry, Worker
+from looop.repos.source import Source
 from looop.store import allowances, asks, commits, fleet
+from looop.store.profile import Profile
 from looop.store.worker_folder import WorkerFolder
 from looop.store.writer import Writer
 from looop.workers import claims
@@ -52,7 +54,9 @@ def start(
     worker = Worker(action.id, start_id, prompt, name, action.repo, action.verify, by_person, profile.clock(), turns=1)
     if not by_person and (seen := [note.promotion.generation for note in writer.state.notes if note.promotion]):
         worker = replace(worker, generation=max(seen) + 1)
-    plan = _plan(writer, settings, worker, "")
+    if action.repo:
+        require_usable(profile, settings, action.repo)
+    plan = _plan(writer, settings, worker, Retry())
     if folder.root.exists():
         _retire(writer, folder)
     _launch(writer, settings, worker, plan)
@@ -60,20 +64,30 @@ def start(
     return f"started on {name} with {usd(plan.allowance.usd)}{where}"
 
 
-def next_turn(writer: Writer, settings: Settings, worker: Worker, reply: str, *changes: commits.Change) -> None:
-    """With a `reply`, its conversation goes on. `changes` are committed with the turn."""
-    plan, folder = _plan(writer, settings, worker, reply), WorkerFolder.of(writer.profile, worker.id)
+def require_usable(profile: Profile, settings: Settings, name: str) -> None:
+    """Raises Refused for a repo in which no worker could start."""
+    repo = settings.repo_named(name)
+    try:
+        source = Source.find(profile, profile.expand(repo.path))
+        source.require_package(source.branch(repo.branch).tip)
+    except LooopError as error:
+        raise Refused(f"repos.{name}: {error}") from None
+
+
+def next_turn(writer: Writer, settings: Settings, worker: Worker, retry: Retry, *changes: commits.Change) -> None:
+    """With a `retry.reply`, its conversation goes on. `changes` are committed with the turn."""
+    plan, folder = _plan(writer, settings, worker, retry), WorkerFolder.of(writer.profile, worker.id)
     if not plan.job.confined and folder.job.exists() and folder.read_job().confined:
         raise Refused(f"worker {worker.id} began in the sandbox, which no longer works; see `looop doctor`")
     _launch(writer, settings, worker, plan, *changes)
 
 
-def _plan(writer: Writer, settings: Settings, worker: Worker, reply: str) -> _Plan:
+def _plan(writer: Writer, settings: Settings, worker: Worker, retry: Retry) -> _Plan:
     if len(fleet.running_ids(writer.profile)) >= settings.max_workers:
         raise NoRoom(f"the fleet is full: max_workers is {settings.max_workers}")
-    granted = 0.0 if worker.inspection else _allowance_usd(writer, settings, worker)
+    granted = 0.0 if worker.inspection or retry.outcome else _allowance_usd(writer, settings, worker)
     cluster = cluster_for(writer.profile, settings, worker)
-    job = job_for(writer.profile, settings, worker, reply, granted, for_node=bool(cluster))
+    job = job_for(writer.profile, settings, worker, retry, granted, for_node=bool(cluster))
     return _Plan(Allowance(worker.turn, "worker", worker.runner, granted, granted, worker.id), job, cluster)
 
 

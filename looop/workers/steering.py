@@ -2,6 +2,7 @@
 
 import signal
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 from looop.host import files, trees
@@ -11,12 +12,14 @@ from looop.model.settings import Settings
 from looop.model.state import Note
 from looop.model.text import one_line
 from looop.model.waiting import span
-from looop.model.workers import Worker
+from looop.model.workers import Ending, Progress, Retry, Worker
+from looop.repos.checkout import is_whole
 from looop.store import allowances, asks, commits, fleet, journal
 from looop.store.profile import Profile
+from looop.store.settings import read_settings
 from looop.store.worker_folder import WorkerFolder
 from looop.store.writer import Writer
-from looop.workers import claims, mailbox
+from looop.workers import claims, mailbox, retries
 from looop.workers.ending import BY_DECIDER, reap, supervisor_of
 from looop.workers.starting import next_turn, start
 
@@ -33,7 +36,11 @@ def direct(
             return start(writer, settings, action, start_id, by_person=by != BY_DECIDER, runner=runner)
         case TellWorker():
             return _tell(writer, action.id, action.message, start_id)
-    return kill(writer, action.id, by, getattr(action, "reason", None))
+    said = kill(writer, action.id, by, getattr(action, "reason", None))
+    if retries.path_of(writer.profile, action.id).exists():
+        with suppress(BadInput):  # Broken settings never stand in the way of a kill.
+            retries.retry(writer, read_settings(writer.profile), action.id)
+    return said
 
 
 def restart(writer: Writer, settings: Settings, worker_id: str, start_id: str) -> str:
@@ -41,16 +48,19 @@ def restart(writer: Writer, settings: Settings, worker_id: str, start_id: str) -
     old = fleet.require(writer.profile, worker_id).worker
     if not (old.is_over or old.of_a_loop) and old.start_id != start_id:
         kill(writer, worker_id, "a person", "to restart it")
+        retries.retry(writer, settings, worker_id)
+        _wait_gone([WorkerFolder.of(writer.profile, worker_id)])
+        reap(writer)
     action = StartWorker(id=old.id, prompt=old.prompt, repo=old.repo, verify=old.verify_cmd)
     return start(writer, settings, action, start_id, by_person=old.by_person, runner=old.runner)
 
 
 def _tell(writer: Writer, worker_id: str, message: str, message_id: str) -> str:
     found = fleet.require(writer.profile, worker_id)
-    if found.state not in ("running", "waiting"):
+    if found.state not in ("queued", "running", "waiting"):
         raise Refused(f"worker {worker_id} is {found.state}, so it cannot be told anything")
     mailbox.tell(WorkerFolder.of(writer.profile, worker_id), writer.profile.secrets.mask(message), message_id)
-    return "it hears this when it looks, or before it ends" if found.state == "running" else "it hears this on resuming"
+    return "it hears this when it looks, or before it ends" if found.state != "waiting" else "it hears this on resuming"
 
 
 def kill(writer: Writer, worker_id: str, by: str, reason: str | None) -> str:
@@ -64,18 +74,21 @@ def kill(writer: Writer, worker_id: str, by: str, reason: str | None) -> str:
         stop_turns(writer, [worker_id], why)
         return "told to stop; its node has yet to answer" if worker_id in fleet.running_ids(profile) else "stopped"
     claims.free_all(profile, worker_id)
+    questions = [ask for ask in asks.read_all(profile)[0] if ask.id == worker.ask]
+    withdrawn = [change for ask in questions for change in asks.closing(profile, ask, "withdrawn")]
+    writer.commit(*withdrawn, commits.drop(profile.answers / worker_id), *_killing(writer, worker, why))
+    return "stopped, and its question withdrawn" if questions else "stopped"
+
+
+def _killing(writer: Writer, worker: Worker, why: str) -> list[commits.Change]:
+    """Work that has no branch yet still gets one. Killing it a second time gives that up."""
+    profile, folder = writer.profile, WorkerFolder.of(writer.profile, worker.id)
+    progress, owed = folder.read_progress() or Progress(), writer.load(Retry, retries.path_of(profile, worker.id))
+    has_work = folder.read_job().branch and (progress.commit or is_whole(folder.work)) and not progress.published
+    if has_work and not (owed and owed.outcome and owed.outcome.state == "killed"):
+        return retries.queueing(profile, worker, Retry(Ending("killed", why)), f"{why}; its work is being saved")
     killed = replace(worker, state="killed", detail=why, ask=None, ended=profile.clock())
-    writer.commit(
-        *(
-            c
-            for ask in asks.read_all(profile)[0]
-            if ask.id == worker.ask
-            for c in asks.closing(profile, ask, "withdrawn")
-        ),
-        commits.put(WorkerFolder.of(profile, worker_id).record, killed),
-        commits.drop(profile.answers / worker_id),
-    )
-    return "stopped, and its question withdrawn"
+    return [commits.put(folder.record, killed), commits.drop(retries.path_of(profile, worker.id))]
 
 
 def stop_turns(writer: Writer, worker_ids: list[str], why: str) -> None:
@@ -120,7 +133,7 @@ def resume_one(writer: Writer, settings: Settings) -> tuple[str | None, dict[str
             continue
         try:
             changes = commits.drop(path), journal.entry(profile, line)
-            next_turn(writer, settings, worker.on_next_turn(), path.read_text("utf-8"), *changes)
+            next_turn(writer, settings, worker.on_next_turn(), Retry(reply=path.read_text("utf-8")), *changes)
         except (Refused, BadInput) as refusal:
             held[worker_id] = str(refusal)
         else:

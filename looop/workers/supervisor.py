@@ -1,85 +1,113 @@
-"""The program that runs one turn of a worker. It is detached, so it holds the worker's limits with no pulse running."""
+"""The program that runs one turn of a worker. It is detached, so it holds the worker's limits with no pulse running.
 
-import os
+Each step is recorded as it ends. If one fails through no fault of the work, the turn ends `queued`, and a later one
+goes on from there.
+"""
+
 import signal
-from pathlib import Path
+from contextlib import suppress
 
 from looop.host import files
 from looop.model.errors import LooopError, cause_of
-from looop.model.workers import WorkerState, verdict
+from looop.model.workers import BY_DOWN, BY_SIGNAL, Ending, verdict
+from looop.repos.checkout import remove_checkout, remove_if_half_made
+from looop.repos.setup import SetupFailed
+from looop.repos.shell import Stopped
 from looop.workers import claims, mailbox
-from looop.workers.checkout import Checkout
-from looop.workers.checks import check_commit, clean_copy, run_check
 from looop.workers.conversation import converse
 from looop.workers.launching import launched
 from looop.workers.reports import keep_reports
 from looop.workers.turn import Turn
+from looop.workers.workplace import Workplace, workplace_of
 
 
-def supervise(turn: Turn) -> tuple[WorkerState, str]:
-    """How the turn ends, and in a few words why."""
+def supervise(turn: Turn) -> Ending:
     job, folder = turn.job, turn.folder
-    checkout = Checkout(turn, Path(job.repo)) if job.repo else None
     for place in (folder.reports, folder.mail, folder.told, folder.launch):
         files.make_folder(place)
-    if is_new := not folder.work.exists():
-        _prepare(turn, checkout)
-    if checkout and job.commit:
-        turn.begin("checking")
-        turn.report(after=check_commit(turn, checkout, job.commit), saved=turn.progress.saved or is_new)
-        return ("killed", turn.stop_reason) if turn.stop_reason else ("done", "")
-    state, detail = converse(turn)
-    has_all_reports = keep_reports(turn)
-    if checkout:
-        turn.begin("saving its work")
-        detail = "; ".join(filter(None, [detail, checkout.bring_back(as_branch=state != "waiting")]))
-    turn.report(saved=has_all_reports and (turn.progress.saved if checkout else not os.listdir(folder.work)))
-    if state != "done" or not job.checks:
-        return state, detail
-    return _verify(turn, checkout, detail)
-
-
-def _prepare(turn: Turn, checkout: Checkout | None) -> None:
-    if checkout:
-        turn.begin("making its checkout")
-        checkout.create()
-    files.make_folder(turn.folder.work)
-    if turn.job.confined and (unproven := [check for check in turn.job.checks if not check.by_person]):
-        turn.begin("trying verify before the work")
-        turn.report(
-            before=[run_check(turn, check, clean_copy(turn, checkout, turn.progress.base)) for check in unproven]
-        )
-
-
-def _verify(turn: Turn, checkout: Checkout | None, detail: str) -> tuple[WorkerState, str]:
-    commit = turn.progress.commit or turn.progress.base
-    if not turn.job.confined:
-        clean_copy(turn, checkout, commit)
-        return "done", "; ".join(filter(None, [detail, "verify waits for approval"]))
+    workplace = workplace_of(turn)
+    if job.commit:
+        turn.report(saved=turn.progress.saved or not folder.work.exists())
+        return _check(turn, workplace, Ending("done"))
+    outcome = turn.progress.outcome or _work(turn, workplace)
+    if not turn.progress.committed:
+        has_all_reports = keep_reports(turn)
+        turn.report(saved=workplace.save() and has_all_reports, committed=True)
+    if outcome.state == "waiting":
+        return outcome
+    workplace.publish()
+    if outcome.state != "done" or not job.checks:
+        return outcome
+    if not (job.confined or job.approved):
+        return Ending("done", "verify waits for approval")
     turn.begin("verifying")
-    results = [
-        run_check(turn, check, clean_copy(turn, checkout, commit) if checkout else turn.folder.work)
-        for check in turn.job.checks
-    ]
-    files.remove_tree(turn.folder.check)
-    if turn.stop_reason:
-        return "killed", turn.stop_reason
-    turn.report(after=results)
-    return "failed" if verdict(turn.job.checks, turn.progress.before or [], results) == "fail" else "done", detail
+    checked = _check(turn, workplace, outcome)
+    return Ending("failed") if verdict(job.checks, turn.progress) == "fail" else checked
+
+
+def _work(turn: Turn, workplace: Workplace) -> Ending:
+    unproven = [check for check in turn.job.checks if not check.by_person]
+    if unproven and turn.job.confined and not turn.job.reply:
+        turn.begin("trying verify before the work")
+        turn.report(before=workplace.check_before(unproven).results)
+    workplace.prepare()
+    turn.shell.stop_if_wanted()
+    with workplace.view() as view:
+        turn.report(agent_began=True)
+        try:
+            outcome = converse(turn, view)
+        except (LooopError, OSError) as error:
+            outcome = Ending("failed", cause_of(error))
+        turn.report(outcome=outcome)
+    return outcome
+
+
+def _check(turn: Turn, workplace: Workplace, outcome: Ending) -> Ending:
+    try:
+        checked = workplace.check_after(turn.job.checks)
+    except SetupFailed as failure:
+        if failure.is_of_the_repo:
+            raise
+        turn.report(needs_credentials=True)
+        return Ending("done", "its setup may need your registry credentials, which waits for approval")
+    for doubt in checked.doubts:
+        turn.log(f"[looop] doubt {doubt.kind}: {doubt.detail}")
+    turn.report(after=checked.results, doubts=[*checked.doubts, *turn.progress.doubts])
+    return outcome
+
+
+def _ending_of(turn: Turn) -> Ending:
+    try:
+        return supervise(turn)
+    except Stopped:
+        can_go_on = turn.progress.outcome and turn.stop_reason.startswith((BY_DOWN, BY_SIGNAL))
+        return Ending("queued" if can_go_on else "killed", turn.stop_reason)
+    except (LooopError, OSError) as error:
+        outcome = turn.progress.outcome
+        return outcome if outcome and outcome.state == "waiting" else turn.put_off(error)
+
+
+def _tidy(turn: Turn, ending: Ending) -> None:
+    """Only what can be made again is removed."""
+    folder = turn.folder
+    remove_checkout(folder.check)
+    remove_if_half_made(folder.work)
+    if ending.state != "waiting":
+        claims.free_all(turn.profile, turn.job.worker)
+        files.remove_tree(folder.environments)
+        files.remove_tree(folder.cache)
 
 
 def main() -> None:
     with launched() as turn:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, lambda *_: setattr(turn, "signalled", True))
-        mailbox.forget_question(turn.folder)
-        try:
-            state, detail = supervise(turn)
-        except (LooopError, OSError) as error:
-            state, detail = "failed", cause_of(error)
-        if state != "waiting":
-            claims.free_all(turn.profile, turn.job.worker)
-        turn.end(state, detail)
+        if not turn.job.outcome:
+            mailbox.forget_question(turn.folder)
+        ending = _ending_of(turn)
+        with suppress(OSError):
+            _tidy(turn, ending)
+        turn.end(ending)
 
 
 if __name__ == "__main__":

@@ -5,11 +5,17 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from looop.host import files, trees
+from looop.host.bubblewrap import Mount
+from looop.model.errors import RepoTrouble, cause_of
 from looop.model.text import clip, printable
-from looop.model.workers import BY_SIGNAL, Agent, Job, Progress, WorkerState
+from looop.model.workers import BY_SIGNAL, Agent, Ending, Job, Progress
+from looop.repos.shell import Shell
+from looop.sandbox.base import Sandbox
+from looop.sandbox.kinds import open_sandbox
 from looop.store.profile import Profile
 from looop.store.worker_folder import WorkerFolder
 from looop.workers import mailbox
@@ -22,7 +28,6 @@ MAX_REFUSED_HOSTS = 20
 class Turn:
     def __init__(self, profile: Profile, folder: WorkerFolder, me: trees.Identity) -> None:
         self.profile, self.folder, self.job = profile, folder, folder.read_job()
-        self.mark = {trees.MARK: folder.mark(profile)}
         self.signalled = False
         self._guard = threading.RLock()  # The gateway's threads report too.
         last = folder.read_progress() or Progress()
@@ -35,6 +40,31 @@ class Turn:
     def agent(self) -> Agent:
         assert self.job.agent is not None
         return self.job.agent
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """What its agent and its checks are told."""
+        folder = self.folder
+        own = {"LOOOP_REPORTS_DIR": str(folder.reports), "LOOOP_WORKER": self.job.worker}
+        return own | {mailbox.VARIABLE: str(folder.root), trees.MARK: folder.mark(self.profile)}
+
+    @cached_property
+    def sandbox(self) -> Sandbox:
+        return open_sandbox(self.profile, self.job.grants, confined=self.job.confined)
+
+    @cached_property
+    def shell(self) -> Shell:
+        return Shell(
+            self.profile,
+            self.sandbox,
+            self.job.timeout_s,
+            self.variables,
+            mounts=[Mount("read", self.folder.reports)],
+            begin=self.begin,
+            log=self.log,
+            on_refused=self.refused,
+            should_stop=lambda: bool(self.stop_reason),
+        )
 
     @property
     def stop_reason(self) -> str:
@@ -58,11 +88,17 @@ class Turn:
         self.log(f"[looop] {doing}")
         self.report(doing=doing)
 
-    def end(self, state: WorkerState, detail: str, *, is_logged: bool = False) -> None:
+    def put_off(self, error: Exception) -> Ending:
+        """For an error that is no fault of the work's."""
+        self.report(fix=error.fix if isinstance(error, RepoTrouble) else "mend that")
+        return Ending("queued", cause_of(error))
+
+    def end(self, ending: Ending, *, is_logged: bool = False) -> None:
+        remarks = [] if ending.state == "queued" else self.progress.remarks
+        detail = self.profile.secrets.mask("; ".join(filter(None, [ending.detail, *remarks])))
         if not is_logged:
-            self.log(f"[looop] {state}: {detail}" if detail else f"[looop] {state}")
-        detail = self.profile.secrets.mask(detail)
-        self.report(ending=state, ended=self.profile.clock(), detail=detail, stuck=False, unreachable="")
+            self.log(f"[looop] {ending.state}: {detail}" if detail else f"[looop] {ending.state}")
+        self.report(ending=ending.state, ended=self.profile.clock(), detail=detail, stuck=False, unreachable="")
 
     def allowance_usd(self) -> float | None:
         """The writer lowers it if a person lowers the cap. None if it cannot be read just now."""
@@ -84,6 +120,10 @@ class Turn:
 
 
 def _carried_over(last: Progress, job: Job) -> Progress:
+    if job.outcome:  # It goes on where the last turn stopped, and spends nothing.
+        unspent = replace(last, cost_usd=0.0, if_lost_usd=0.0, estimated=False, resets_at=None)
+        done = replace(unspent, committed=last.committed or job.approved, published=last.published or job.approved)
+        return replace(done, turn=job.turn, outcome=job.outcome, ending=None, after=None, needs_credentials=False)
     talk = last if job.reply else Progress()
     return Progress(
         job.turn,

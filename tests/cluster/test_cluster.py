@@ -54,7 +54,7 @@ def test_fifty_workers_on_two_nodes_each_run_once_and_come_back_verified(loop, c
     assert [repo.git("show", f"looop/{name}:app.txt") for name in names] == [f"fixed Task {name}" for name in names]
     assert {loop.read(f"reports/{name}/node") for name in names} == {"one\n", "two\n"}
     assert (loop.costs, sum(node.log.count(": begun") for node in cluster.nodes)) == ([0.25] * 50, 50)
-    until(lambda: [ref.split("/")[2] for ref in cluster.refs] == ["bases"])
+    until(lambda: {ref.split("/")[2] for ref in cluster.refs} == {"bases"})
     assert ([node.folders for node in cluster.nodes], loop.json("snapshot", "verify")["verified"]) == ([[], []], 50)
 
 

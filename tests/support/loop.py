@@ -182,10 +182,12 @@ class Loop:
         return fleet.require(self.profile, name)
 
     def finish(self, name="w"):
-        """Waits for the worker's turn to end, and ticks."""
+        """Waits for the worker's turn to end, and ticks. A turn that this tick starts to save its work is waited for too."""
         until(lambda: self.worker(name).state != "running", 100)
+        turns = self.worker(name).worker.turns
         self.tick()
-        return self.worker(name)
+        is_saving = self.worker(name).worker.turns > turns and (self.root / f".state/retries/{name}.json").exists()
+        return self.finish(name) if is_saving else self.worker(name)
 
     def work(self, script, name="w", **fields):
         self.works(script)

@@ -1,8 +1,8 @@
 rules:
-  # 126 and 127 mean that the command was not found, which is not for a worker to mend.
+  # The signal has a commit only if the tests ran and failed twice. What cannot run is not for a worker to mend.
   - name: mend-REPO_NAME
     sensor: REPO_NAME-tests
-    when: "signal.commit && signal.exit != `126` && signal.exit != `127`"
+    when: signal.commit
     env: {COMMIT: signal.commit}
     do:
       action: start_worker

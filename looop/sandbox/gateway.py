@@ -13,12 +13,14 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import NoReturn, Self
 from urllib.parse import unquote, urlsplit
 
-from looop.model.hosts import LOOPBACK, allows, split_entry
+from looop.model.hosts import LOOPBACK, allows, entry_for, is_local, split_entry
+from looop.sandbox.base import Network
 
 PROXY_PORT = 18_118
+PROXY_URL = f"http://127.0.0.1:{PROXY_PORT}"
 MAX_CONNECTIONS = 128
 MAX_HEAD_BYTES = 64 * 1024
 CHUNK_BYTES = 256 * 1024
@@ -35,16 +37,9 @@ class _TurnedAway(Exception):
 
 
 class Gateway:
-    def __init__(
-        self,
-        hosts: list[str],
-        environ: Mapping[str, str],
-        on_refusal: Callable[[str], None],
-        before_sending: Callable[[str, int], None],
-    ) -> None:
-        self._hosts, self._environ = hosts, environ
-        self._on_refusal, self._before_sending = on_refusal, before_sending
-        local = [(name, port) for name, port in map(split_entry, hosts) if name in LOOPBACK]
+    def __init__(self, network: Network, environ: Mapping[str, str]) -> None:
+        self._network, self._environ = network, environ
+        local = [(name, port) for name, port in map(split_entry, network.hosts) if name in LOOPBACK]
         self._forwarded = {port: name for name, port in local if port}
         self._slots = threading.Semaphore(MAX_CONNECTIONS)
         self._listeners: list[socket.socket] = []
@@ -59,8 +54,8 @@ class Gateway:
             str(self.descriptor),
             ports,
         ]
-        direct = ",".join(name for name in LOOPBACK if (name, None) not in local)
-        values = dict.fromkeys(("http_proxy", "https_proxy"), f"http://127.0.0.1:{PROXY_PORT}") | {"no_proxy": direct}
+        direct = ",".join(name for name in (*LOOPBACK, "0.0.0.0") if (name, None) not in local)
+        values = dict.fromkeys(("http_proxy", "https_proxy"), PROXY_URL) | {"no_proxy": direct}
         self.variables = values | {name.upper(): value for name, value in values.items()} | {"NODE_USE_ENV_PROXY": "1"}
 
     def __enter__(self) -> Self:
@@ -89,8 +84,8 @@ class Gateway:
             if port == PROXY_PORT:
                 self._proxy(client)
             else:
-                with self._connect(host := self._forwarded[port], port) as server:
-                    _relay(client, server, partial(self._before_sending, host, port))
+                with socket.create_connection((host := self._forwarded[port], port), TIMEOUT_S) as server:
+                    _relay(client, server, partial(self._network.before_sending, host, port))
         except _TurnedAway as status:
             client.sendall(f"HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n".encode())
         finally:
@@ -103,40 +98,58 @@ class Gateway:
             raise _TurnedAway("400 Bad Request")
         tunnel = request["method"] == b"CONNECT"
         host, port = request["host"].decode().strip("[]"), int(request["port"] or (443 if tunnel else 80))
-        if not allows(self._hosts, host, port):
-            self._on_refusal(f"{host}:{port}")
-            raise _TurnedAway("403 Host not granted by looop's sandbox.hosts")
         try:
             server = self._connect(host, port)
         except (OSError, ValueError, OverflowError):
             raise _TurnedAway("502 Bad Gateway") from None
+        self._network.on_reached(entry_for(host, port))
         with server:
             if tunnel:
                 client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
             if first := rest if tunnel else _head_for_server(request) + rest:
-                self._before_sending(host, port)
+                self._network.before_sending(host, port)
                 server.sendall(first)
-            _relay(client, server, partial(self._before_sending, host, port))
+            _relay(client, server, partial(self._network.before_sending, host, port))
 
     def _connect(self, host: str, port: int) -> socket.socket:
         """Goes through the user's own proxy, if they need one."""
-        proxy = self._environ.get("https_proxy") or self._environ.get("HTTPS_PROXY")
-        direct = (self._environ.get("no_proxy") or self._environ.get("NO_PROXY") or "").replace(" ", "").split(",")
-        if (
-            not proxy
-            or host in LOOPBACK
-            or any(f".{host}".endswith(f".{name.lstrip('*.')}") for name in direct if name)
-        ):
+        is_allowed = allows(self._network.hosts, host, port)
+        if not is_allowed and (not self._network.is_open or is_local(host)):
+            self._refuse(host, port)
+        if proxy := self._users_proxy(host):
+            return _connect_through(proxy, host, port)
+        if is_allowed:
             return socket.create_connection((host, port), TIMEOUT_S)
-        url = urlsplit(proxy if "://" in proxy else f"http://{proxy}")
-        login = base64.b64encode(unquote(f"{url.username}:{url.password or ''}").encode()).decode()
-        headers = f"Host: {host}:{port}\r\n" + (f"Proxy-Authorization: Basic {login}\r\n" if url.username else "")
-        server = socket.create_connection((url.hostname, url.port or 80), TIMEOUT_S)
-        server.sendall(f"CONNECT {host}:{port} HTTP/1.1\r\n{headers}\r\n".encode())
-        if not re.match(rb"HTTP/1\.[01] 2", _read_head(server)[0]):
-            server.close()
-            raise ConnectionRefusedError
-        return server
+        # The addresses that were judged are the ones that are used, so a name cannot change its meaning in between.
+        addresses = [str(each[4][0]) for each in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
+        if any(map(is_local, addresses)):
+            self._refuse(host, port)
+        for address in addresses[:-1]:
+            with suppress(OSError):
+                return socket.create_connection((address, port), TIMEOUT_S)
+        return socket.create_connection((addresses[-1], port), TIMEOUT_S)
+
+    def _refuse(self, host: str, port: int) -> NoReturn:
+        self._network.on_refused(entry_for(host, port))
+        raise _TurnedAway("403 Host not granted by looop's sandbox.hosts")
+
+    def _users_proxy(self, host: str) -> str | None:
+        direct = (self._environ.get("no_proxy") or self._environ.get("NO_PROXY") or "").replace(" ", "").split(",")
+        if host in LOOPBACK or any(f".{host}".endswith(f".{name.lstrip('*.')}") for name in direct if name):
+            return None
+        return self._environ.get("https_proxy") or self._environ.get("HTTPS_PROXY") or self._network.proxy
+
+
+def _connect_through(proxy: str, host: str, port: int) -> socket.socket:
+    url = urlsplit(proxy if "://" in proxy else f"http://{proxy}")
+    login = base64.b64encode(unquote(f"{url.username}:{url.password or ''}").encode()).decode()
+    headers = f"Host: {host}:{port}\r\n" + (f"Proxy-Authorization: Basic {login}\r\n" if url.username else "")
+    server = socket.create_connection((url.hostname, url.port or 80), TIMEOUT_S)
+    server.sendall(f"CONNECT {host}:{port} HTTP/1.1\r\n{headers}\r\n".encode())
+    if not re.match(rb"HTTP/1\.[01] 2", _read_head(server)[0]):
+        server.close()
+        raise ConnectionRefusedError
+    return server
 
 
 def _in_background(task: Callable[..., None], *args: object) -> None:

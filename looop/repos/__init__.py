@@ -1,0 +1,1 @@
+"""The person's repositories: mirrors, checkouts, prepared environments, results and checks."""

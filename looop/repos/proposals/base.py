@@ -1,0 +1,58 @@
+"""What every kind of project is read from, and what comes of it."""
+
+import tomllib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from looop.model.errors import BadInput
+from looop.model.text import parse_json
+from looop.repos.repo import Repo
+
+
+@dataclass(frozen=True)
+class Proposal:
+    setup: str | None = None
+    build: str | None = None
+    verify: str | None = None
+
+
+@dataclass(frozen=True)
+class Folder:
+    """The files of one folder, as they are on the repo's branch."""
+
+    repo: Repo
+    prefix: str
+
+    @cached_property
+    def paths(self) -> list[str]:
+        entries = self.repo.entries(self.repo.base)
+        return [path.removeprefix(self.prefix) for path in entries if path.startswith(self.prefix)]
+
+    @property
+    def with_parents(self) -> list["Folder"]:
+        return [Folder(self.repo, prefix) for prefix in self.repo.package_and_parents]
+
+    def has(self, *names: str) -> bool:
+        return any(self.prefix + name in self.repo.entries(self.repo.base) for name in names)
+
+    def text(self, name: str) -> str:
+        return self.repo.text(self.repo.base, self.prefix + name).replace("\r\n", "\n")
+
+    def document(self, name: str) -> dict[str, Any]:
+        """A TOML or JSON file; empty if there is none."""
+        if not self.has(name):
+            return {}
+        try:
+            return dict((parse_json if name.endswith(".json") else tomllib.loads)(self.text(name)))
+        except (ValueError, TypeError) as error:
+            raise BadInput(
+                f"{self.prefix}{name} cannot be read ({error}); mend it, or give --setup and --verify"
+            ) from None
+
+
+def table(document: Any, dotted_key: str) -> dict[str, Any]:
+    """Empty if there is no such table."""
+    for key in dotted_key.split("."):
+        document = document.get(key) if isinstance(document, dict) else None
+    return document if isinstance(document, dict) else {}

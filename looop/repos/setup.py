@@ -1,0 +1,128 @@
+"""Running a repo's `setup`: with looop's download cache, and of the person's only their package settings."""
+
+import re
+import shlex
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from looop.host import files
+from looop.host.bubblewrap import Mount
+from looop.model.errors import RepoTrouble
+from looop.model.secrets import MASK
+from looop.model.workers import Check, CheckResult
+from looop.repos.package_settings import PackageSettings
+from looop.repos.repo import Repo
+from looop.repos.shell import Shell, View
+from looop.repos.views import throw_away_view
+from looop.sandbox.base import Network
+from looop.sandbox.gateway import PROXY_URL
+from looop.sandbox.mounts import is_private
+
+DOWNLOADS = Path("/looop/downloads")
+SHOWN_LINES = 12
+
+_CACHES = {
+    "PIP_CACHE_DIR": "pip",
+    "UV_CACHE_DIR": "uv",
+    "POETRY_CACHE_DIR": "poetry",
+    "npm_config_cache": "npm",
+    "npm_config_store_dir": "pnpm",
+    "pnpm_config_store_dir": "pnpm",
+}
+_SWITCHES = {
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    "UV_LINK_MODE": "copy",
+    "POETRY_VIRTUALENVS_CREATE": "true",
+    "POETRY_VIRTUALENVS_IN_PROJECT": "true",
+    "POETRY_KEYRING_ENABLED": "false",
+    "npm_config_audit": "false",
+    "npm_config_fund": "false",
+    "npm_config_update_notifier": "false",
+    "COREPACK_ENABLE_DOWNLOAD_PROMPT": "0",
+}
+_PROXY_SETTINGS = ("PIP_PROXY", "npm_config_proxy", "npm_config_https_proxy", "YARN_HTTPS_PROXY", "CARGO_HTTP_PROXY")
+_BARE_PIP = re.compile(r"\s*(python3? -m )?pip3? install ")
+
+
+class SetupFailed(RepoTrouble):
+    def __init__(self, repo: Repo, result: CheckResult, *, is_of_the_repo: bool, lacked_credentials: bool) -> None:
+        name, output = shlex.quote(repo.settings.name), result.output.strip().splitlines()[-SHOWN_LINES:]
+        problem = f"the setup of {name}, `{result.cmd}`, failed: {result.ending}"
+        fix = f"mend that and run `looop repo check {name}`, or give another with `looop repo add {name} --setup CMD`"
+        super().__init__("\n".join([problem, *output]), fix)
+        self.result, self.lacked_credentials = result, lacked_credentials
+        self.is_of_the_repo = is_of_the_repo
+        """Whether it failed on the person's own commit."""
+
+
+@dataclass(frozen=True)
+class Trust:
+    is_persons_commit: bool
+    """It then may reach any host, and fill the download cache."""
+    has_credentials: bool
+
+
+def tool_variables(downloads: Path, home: Path) -> dict[str, str]:
+    """The same for a set-up and for what follows it, as some tools note these and complain of a change."""
+    caches = {name: str(downloads / folder) for name, folder in _CACHES.items()}
+    # pnpm installs the version that a repo pins, and the person's own folder for that is read-only.
+    return caches | _SWITCHES | ({"PNPM_HOME": str(home / ".pnpm")} if downloads == DOWNLOADS else {})
+
+
+def run_setup(repo: Repo, shell: Shell, view: View, trust: Trust) -> None:
+    """Raises SetupFailed."""
+    persons = PackageSettings.of(repo.profile)
+    settings = persons if trust.has_credentials else persons.without_credentials()
+    reached: set[str] = set()
+    network = Network(
+        hosts=[*settings.hosts, *([] if trust.is_persons_commit else repo.folder.learned_hosts())],
+        is_open=trust.is_persons_commit,
+        always_proxied=True,
+        proxy=persons.proxy,
+        on_reached=reached.add,
+    )
+    files.make_folder(repo.folder.downloads)
+    with repo.folder.scratch() as scratch:
+        env = settings.variables | dict(view.env)
+        if shell.sandbox.confines:
+            env |= dict.fromkeys(_PROXY_SETTINGS, PROXY_URL) if persons.proxy else {}
+            view = replace(view, mounts=[*view.mounts, *_mounts(repo, shell, settings, trust, scratch)])
+        result = _masking(shell, persons).run(Check(_command(repo), by_person=True), replace(view, env=env), network)
+    if trust.is_persons_commit:
+        repo.folder.learn(reached)
+    if result.code != 0:
+        result = replace(result, cmd=str(repo.settings.setup), output=_masked(result.output, persons))
+        raise SetupFailed(repo, result, is_of_the_repo=trust.is_persons_commit, lacked_credentials=settings != persons)
+
+
+def _command(repo: Repo) -> str:
+    """The sandbox's Python cannot be installed into, so a bare `pip install` gets a virtual environment."""
+    setup = str(repo.settings.setup)
+    return f"python3 -m venv .venv && {setup}" if _BARE_PIP.match(setup) and "venv" not in setup else setup
+
+
+def _mounts(repo: Repo, shell: Shell, settings: PackageSettings, trust: Trust, scratch: Path) -> list[Mount]:
+    home = repo.profile.home
+    mounts = [Mount("read", path) for path in settings.paths(home) if not is_private(repo.profile, path)]
+    for name, text in settings.texts.items():
+        files.write(scratch / "settings" / name, text, sync=False)
+        mounts.append(Mount("read", home / name, scratch / "settings" / name))
+    if trust.is_persons_commit:
+        return [*mounts, Mount("write", DOWNLOADS, repo.folder.downloads)]
+    return [*mounts, throw_away_view(shell, repo.folder.downloads, scratch / "downloads", DOWNLOADS)]
+
+
+def _masking(shell: Shell, settings: PackageSettings) -> Shell:
+    if not settings.secrets:
+        return shell
+    return replace(
+        shell,
+        log=lambda text: shell.log(_masked(text, settings)),
+        on_line=lambda text: shell.on_line(_masked(text, settings)),
+    )
+
+
+def _masked(text: str, settings: PackageSettings) -> str:
+    for secret in settings.secrets:
+        text = text.replace(secret, MASK)
+    return text
