@@ -3,14 +3,14 @@
 import json
 import os
 import socket
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 from looop.model.hosts import allows
 from tests.support.loop import shell, until
+from tests.support.services import serving_hello
 
 FETCH = """fetch() { python3 -c "import sys, urllib.request as u; print(u.urlopen(sys.argv[1], timeout=9).read().decode())" "$1"; }"""
 RESULT = json.dumps({"type": "result", "subtype": "success", "result": "ok", "total_cost_usd": 0.01})
@@ -40,37 +40,10 @@ def home_file(loop, name, text="private", mode=0o600):
     return path
 
 
-class Hello(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.server.seen.append(self.path)
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(b"hello")
-
-    def do_CONNECT(self):
-        self.server.seen.append(self.path)
-        self.send_response(200)
-        self.end_headers()
-        self.handle_one_request()
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
 def serve():
-    servers = []
-
-    def start(address="127.0.0.1"):
-        servers.append(server := ThreadingHTTPServer((address, 0), Hello))
-        server.seen, server.host = [], f"{address}:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        return server
-
-    yield start
-    for server in servers:
-        server.shutdown()
-        server.server_close()
+    with ExitStack() as servers:
+        yield lambda *address: servers.enter_context(serving_hello(*address))
 
 
 @pytest.mark.usefixtures("sandboxed")

@@ -12,6 +12,7 @@ from looop.model.world import Reading
 from looop.ready.fitting import Json
 from looop.ready.local import outcome_of
 from looop.repos.checks import check_commit
+from looop.repos.commands import as_one_word
 from looop.repos.trying import scratch_workspace, shell_for
 from looop.store.profile import Profile
 from looop.store.repos import name_of_path
@@ -65,7 +66,7 @@ def _reading(
             if result.ran
             else f"cannot run: {result.ending}"
         )
-        fix = f"`looop repo add {shlex.quote(str(path))} --verify {shlex.quote(cmd)}` tries it, and says what it lacks"
+        fix = f"`looop repo add {shlex.quote(str(path))} --verify {as_one_word(cmd)}` tries it, and says what it lacks"
         return _failure(f"`{cmd[:200]}` {cause}", result.output, fix)
     signal = {"ok": result.passed, "exit": result.code} | ({} if result.passed else {"commit": repo.base[:12]})
     reading = outcome_of(signal, result.output, doubts=[doubt.kind for doubt in checked.doubts])

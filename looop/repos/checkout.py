@@ -233,11 +233,6 @@ def is_whole(root: Path) -> bool:
     return root.is_dir() and not notes_of(root).unready.exists()
 
 
-def remove_if_half_made(root: Path) -> None:
-    if not is_whole(root):
-        remove_checkout(root)
-
-
 def folders_of(paths: Iterable[str]) -> set[str]:
     found: set[str] = set()
     for path in paths:

@@ -28,3 +28,8 @@ def commands_of(line: str) -> list[list[str]]:
 
 def words_of(line: str) -> list[str]:
     return [word for command in commands_of(line) for word in command]
+
+
+def as_one_word(line: str) -> str:
+    """Quoted for a shell, in the way that is easiest to read."""
+    return f'"{line}"' if "'" in line and not re.search(r'["$`\\!]', line) else shlex.quote(line)

@@ -5,8 +5,7 @@ ever pruned from it, so no checkout loses an object.
 """
 
 import json
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +16,8 @@ from looop.repos.folder import RepoFolder
 from looop.repos.source import Branch, Source
 
 MAX_PACKS = 40
+
+_OBJECTS = ("rev-list", "--objects", "--no-object-names")
 
 
 def packed(refs: dict[str, str]) -> bytes:
@@ -56,11 +57,11 @@ class Mirror:
         lender = git_dir or self._source.git_dir
         if not self._reading(lender).succeeds("cat-file", "-e", commit):
             return False
-        cuts = [f"--shallow {cut}" for cut in files.read_from(lender / "shallow", 0).decode().split()]
         held = [] if git_dir else [f"^{tip}" for tip in self.git("rev-parse", "--branches").split()]
         with self.locked():
-            self._copy([*cuts, commit, *held], lender)
-            self._complete(commit)
+            self._copy([commit, *held], lender)
+            if not git_dir:
+                self._complete(commit)
         return True
 
     def borrow(self, git_dir: Path, *also: Path, work_tree: bool = False) -> None:
@@ -72,29 +73,33 @@ class Mirror:
 
     def _copy(self, revisions: Sequence[str], lender: Path) -> None:
         """Unlike a fetch, this takes the objects as they are: with their deltas, their old flaws, and their gaps."""
-        self._pack(["--revs", "--missing=allow-any"], revisions, lender)
+        git, wanted = self._reading(lender), "\n".join(dict.fromkeys(revisions))
+        _pack(git, git(*_OBJECTS, "--missing=allow-any", "--stdin", stdin=wanted))
         if len(list(self.path.glob("objects/pack/*.pack"))) > MAX_PACKS:
             self.git.run("repack", "-q", "-d", "--geometric=2")
 
     def _complete(self, commit: str) -> None:
-        """A partial clone has only the files that the person has needed so far."""
+        """A partial clone has only the folders and files that the person has needed so far."""
         if not (remote := self._source.promisor):
             return
-        if absent := _absent(self._reading(self._source.git_dir), commit):
-            options = ("--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--filter=blob:none")
-            git = replace(self._source.git, config=("fetch.negotiationAlgorithm=noop",))
-            git("fetch", "-q", *options, "--stdin", remote, stdin="\n".join(absent))
-        self._pack([], _absent(self.git, commit), self._source.git_dir)
-
-    def _pack(self, options: Sequence[str], lines: Iterable[str], lender: Path) -> None:
-        wanted = "".join(f"{line}\n" for line in dict.fromkeys(lines))
-        always = ("-q", "--non-empty", "--delta-base-offset", "--window=0")
-        self._reading(lender)("pack-objects", *always, *options, "objects/pack/pack", stdin=wanted)
+        lending = self._reading(self._source.git_dir)
+        fetching = replace(self._source.git, config=("fetch.negotiationAlgorithm=noop",))
+        options = ("--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--filter=blob:none")
+        for _ in ("folders", "files"):
+            if absent := [line[1:] for line in _objects_of(lending, commit) if line.startswith("?")]:
+                fetching("fetch", "-q", *options, "--stdin", remote, stdin="\n".join(absent))
+        _pack(lending, "\n".join(_objects_of(lending, commit) - _objects_of(self.git, commit)))
 
     def _reading(self, lender: Path) -> Git:
-        quoted = json.dumps(str(lender / "objects"), ensure_ascii=False)
-        return replace(self.git, variables={"GIT_ALTERNATE_OBJECT_DIRECTORIES": quoted})
+        variables = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(str(lender / "objects"), ensure_ascii=False)}
+        return replace(self.git, variables=variables | {"GIT_SHALLOW_FILE": str(lender / "shallow")})
 
 
-def _absent(git: Git, commit: str) -> list[str]:
-    return re.findall(r"(?m)^\?(\w+)", git("rev-list", "--objects", "--no-walk", "--missing=print", commit))
+def _objects_of(git: Git, commit: str) -> set[str]:
+    """One that is absent has a question mark in front."""
+    return set(git(*_OBJECTS, "--no-walk", "--missing=print", commit).split())
+
+
+def _pack(git: Git, objects: str) -> None:
+    if objects:
+        git("pack-objects", "-q", "--delta-base-offset", "--window=0", "objects/pack/pack", stdin=f"{objects}\n")

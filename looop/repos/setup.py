@@ -83,7 +83,7 @@ def run_setup(repo: Repo, shell: Shell, view: View, trust: Trust) -> None:
     )
     files.make_folder(repo.folder.downloads)
     with repo.folder.scratch() as scratch:
-        env = settings.variables | dict(view.env)
+        env = {"NODE_NO_WARNINGS": "1"} | settings.variables | dict(view.env)  # Node warns of the proxy at each start.
         if shell.sandbox.confines:
             env |= dict.fromkeys(_PROXY_SETTINGS, PROXY_URL) if persons.proxy else {}
             view = replace(view, mounts=[*view.mounts, *_mounts(repo, shell, settings, trust, scratch)])

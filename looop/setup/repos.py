@@ -12,6 +12,7 @@ from looop.model.settings import Settings
 from looop.model.text import some_of
 from looop.model.workers import Check, RepoSettings
 from looop.repos.checks import check_commit
+from looop.repos.commands import as_one_word
 from looop.repos.diagnosis import absent_submodules, obstacle_to
 from looop.repos.proposals.base import Proposal
 from looop.repos.proposals.choosing import commit_hooks, propose
@@ -129,10 +130,10 @@ def _remarks(repo: Repo, verify: str | None) -> Iterator[str]:
         if not command:
             yield f"workers skip the commit hook {hook}; to have its checks count, add them to --verify"
         elif verify and command not in verify:
-            options = f"--verify {shlex.quote(f'{verify} && {command}')}"
+            options = f"--verify {as_one_word(f'{verify} && {command}')}"
             if command.startswith("pre-commit"):  # Its hooks are downloads.
                 setup = " && ".join(filter(None, [repo.settings.setup, "pre-commit install-hooks"]))
-                options = f"--setup {shlex.quote(setup)} {options}"
+                options = f"--setup {as_one_word(setup)} {options}"
             yield f"workers skip the commit hooks in {hook}; to have them count:\n  {_adding(repo)} {options}"
 
 

@@ -25,6 +25,7 @@ from looop.store.writer import Writer
 from looop.workers import claims, mailbox, retries
 from looop.workers.dispatching import reattach
 from looop.workers.promotion import promote
+from looop.workers.spare import remove_spare_checkouts
 
 BY_DECIDER = "the decider"
 
@@ -62,6 +63,7 @@ def _book(writer: Writer, folder: WorkerFolder, allowance: Allowance) -> None:
     cost = Cost(progress.cost_usd, progress.estimated) if progress.ending else Cost(progress.if_lost_usd, True)
     if not progress.ending and (supervisor := supervisor_of(progress)):
         trees.end_marked(folder.mark(profile), supervisor)
+        remove_spare_checkouts(folder)
     if progress.ending != "waiting":
         claims.free_all(profile, worker_id)
     if progress.resets_at:

@@ -5,18 +5,17 @@ goes on from there.
 """
 
 import signal
-from contextlib import suppress
 
 from looop.host import files
 from looop.model.errors import LooopError, cause_of
 from looop.model.workers import BY_DOWN, BY_SIGNAL, Ending, verdict
-from looop.repos.checkout import remove_checkout, remove_if_half_made
 from looop.repos.setup import SetupFailed
 from looop.repos.shell import Stopped
 from looop.workers import claims, mailbox
 from looop.workers.conversation import converse
 from looop.workers.launching import launched
 from looop.workers.reports import keep_reports
+from looop.workers.spare import remove_caches, remove_spare_checkouts
 from looop.workers.turn import Turn
 from looop.workers.workplace import Workplace, workplace_of
 
@@ -83,19 +82,9 @@ def _ending_of(turn: Turn) -> Ending:
         can_go_on = turn.progress.outcome and turn.stop_reason.startswith((BY_DOWN, BY_SIGNAL))
         return Ending("queued" if can_go_on else "killed", turn.stop_reason)
     except (LooopError, OSError) as error:
+        remove_spare_checkouts(turn.folder)  # They may have left no room to record this.
         outcome = turn.progress.outcome
         return outcome if outcome and outcome.state == "waiting" else turn.put_off(error)
-
-
-def _tidy(turn: Turn, ending: Ending) -> None:
-    """Only what can be made again is removed."""
-    folder = turn.folder
-    remove_checkout(folder.check)
-    remove_if_half_made(folder.work)
-    if ending.state != "waiting":
-        claims.free_all(turn.profile, turn.job.worker)
-        files.remove_tree(folder.environments)
-        files.remove_tree(folder.cache)
 
 
 def main() -> None:
@@ -105,8 +94,10 @@ def main() -> None:
         if not turn.job.outcome:
             mailbox.forget_question(turn.folder)
         ending = _ending_of(turn)
-        with suppress(OSError):
-            _tidy(turn, ending)
+        remove_spare_checkouts(turn.folder)
+        if ending.state != "waiting":
+            claims.free_all(turn.profile, turn.job.worker)
+            remove_caches(turn.folder)
         turn.end(ending)
 
 

@@ -61,15 +61,23 @@ def is_alive(pid):
 
 
 class Repo:
+    env = None
+
     def __init__(self, path, files):
         self.path = path
         path.mkdir()
         self.git("init", "-q", "-b", "main")
         self.commit(files)
 
-    def git(self, *args):
-        identity = ("-c", "user.name=Test", "-c", "user.email=test@example.test")
-        return subprocess.check_output(["git", *identity, *args], cwd=self.path, text=True).strip()
+    @classmethod
+    def at(cls, path):
+        repo = cls.__new__(cls)
+        repo.path = path
+        return repo
+
+    def git(self, *args, **options):
+        argv = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.test", *args]
+        return subprocess.check_output(argv, cwd=self.path, env=self.env, text=True, **options).strip()
 
     def commit(self, files):
         for name, text in files.items():
@@ -171,8 +179,9 @@ class Loop:
     def works(self, script):
         """Sets what a worker does. Its prompt is in $prompt, and $out is its reports folder."""
         (self.script / "work").write_text(f'prompt=$(cat) out="$LOOOP_REPORTS_DIR"\n{script}\n')
-        self.runner["worker"] = f'sh "{self.script}/work"'
-        self.configure()
+        if self.runner.get("worker") != (command := f'sh "{self.script}/work"'):
+            self.runner["worker"] = command
+            self.configure()
 
     def start_worker(self, name="w", **fields):
         self.then({"action": "start_worker", "id": name, "prompt": "Do the task.", **fields})
@@ -236,7 +245,7 @@ class Loop:
             done = subprocess.run(["looop", *args], env=self.env | env, input=stdin, text=True, capture_output=True)
         else:
             done = forking.run(args, self.env, stdin)
-        assert "Traceback" not in done.stderr, done.stderr
+        assert "\nTraceback" not in f"\n{done.stderr}", done.stderr  # One that a check printed is indented.
         assert code is None or done.returncode == code, done.stdout + done.stderr
         return done
 

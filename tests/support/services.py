@@ -15,7 +15,7 @@ from tests.support.machine import lacks
 
 
 @contextmanager
-def serving(answer, socket_path=None):
+def serving(answer, socket_path=None, host="127.0.0.1"):
     """`answer` takes a request and gives a status, a body and headers. An ETag is added, and obeyed."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -43,13 +43,38 @@ def serving(answer, socket_path=None):
             pass
 
     kind, address = (
-        (socketserver.ThreadingUnixStreamServer, str(socket_path))
-        if socket_path
-        else (ThreadingHTTPServer, ("127.0.0.1", 0))
+        (socketserver.ThreadingUnixStreamServer, str(socket_path)) if socket_path else (ThreadingHTTPServer, (host, 0))
     )
     with kind(address, Handler) as server:
         server.statuses = []
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+class Hello(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.seen.append(self.path)
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(b"hello")
+
+    def do_CONNECT(self):
+        self.server.seen.append(self.path)
+        self.send_response(200)
+        self.end_headers()
+        self.handle_one_request()
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def serving_hello(address="127.0.0.1"):
+    """It can also stand in for a proxy, and then answers for every host itself."""
+    with ThreadingHTTPServer((address, 0), Hello) as server:
+        server.seen, server.host = [], f"{address}:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
 
