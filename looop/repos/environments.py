@@ -15,7 +15,6 @@ from looop.model.text import canonical, digest
 from looop.repos import product
 from looop.repos.checkout import Checkout, tops_of
 from looop.repos.inputs import inputs_of, toolchain
-from looop.repos.package_settings import PackageSettings
 from looop.repos.repo import Repo
 from looop.repos.setup import DOWNLOADS, Trust, run_setup, tool_variables
 from looop.repos.shell import Shell, View
@@ -99,7 +98,7 @@ class Environments:
     def _work_out_key(self, commit: str) -> str:
         repo, settings = self._repo, self._repo.settings
         submodules = [part.prefix for part in repo.parts(commit)]
-        machine = [toolchain(repo.profile), PackageSettings.of(repo.profile).digest, str(repo.profile.home)]
+        machine = [toolchain(repo.profile), repo.package_settings.digest, str(repo.profile.home)]
         return digest(
             canonical([settings.setup, settings.env, repo.package, inputs_of(repo, commit), submodules, machine])
         )[:24]
@@ -131,7 +130,7 @@ class Environments:
         mounts = [Mount("write", place, draft.tree), Mount("write", repo.profile.home, draft.home)]
         run_setup(repo, self._shell, view_of(repo, place, mounts, DOWNLOADS), self.trust_in(commit))
 
-        settings = PackageSettings.of(repo.profile)
+        settings = repo.package_settings
         product.remove_mount_points(draft.home, settings.texts)
         found, not_made = checkout.files(), {*checkout.tracked, *checkout.provided}
         has_copies = product.copies_sources(checkout, found, inputs_of(repo, commit), draft.home)

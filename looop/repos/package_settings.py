@@ -14,6 +14,7 @@ from typing import Self
 from urllib.parse import urlsplit
 
 from looop.host import files
+from looop.host.bubblewrap import Mount
 from looop.model.hosts import entry_for
 from looop.model.text import canonical, digest
 from looop.store.profile import Profile
@@ -23,6 +24,7 @@ MAX_FILE_BYTES = 1024 * 1024
 _IN_HOME = (".pip/pip.conf", ".npmrc", ".yarnrc", ".yarnrc.yml", ".cargo/config.toml", ".cargo/config", ".bunfig.toml")
 _IN_CONFIG = ("pip/pip.conf", "uv/uv.toml", "pypoetry/config.toml", "pnpm/rc", "go/env")
 _ONLY_CREDENTIALS = (".config/pypoetry/auth.toml", ".cargo/credentials.toml", ".netrc")
+_FOR_RUNNING = (".npmrc", ".config/pnpm/rc")
 _OF_THE_SYSTEM = ("/etc/pip.conf", "/etc/xdg/pip/pip.conf", "/etc/uv/uv.toml", "/etc/npmrc", "/usr/etc/npmrc")
 _NAMED_BY = {
     "PIP_CONFIG_FILE": ".config/pip/pip.conf",
@@ -92,9 +94,17 @@ class PackageSettings:
             variables={name: _LOGIN_IN_URL.sub("", value) for name, value in variables.items()},
         )
 
-    @property
-    def has_credentials(self) -> bool:
-        return self != self.without_credentials()
+    def for_running(self) -> Self:
+        """What a worker or a check gets: those that say how npm and pnpm run a script, with no address among them."""
+        public = self.without_credentials()
+        texts = {name: re.sub(r"(?m)^.*//.*$", "", text) for name, text in public.texts.items() if name in _FOR_RUNNING}
+        return replace(self, texts=texts, variables={})
+
+    def mounts(self, home: Path, scratch: Path) -> list[Mount]:
+        """Each file is written below `scratch`, and shown in the sandbox's home."""
+        for name, text in self.texts.items():
+            files.write(scratch / name, text, sync=False)
+        return [Mount("read", home / name, scratch / name) for name in self.texts]
 
     @property
     def secrets(self) -> set[str]:

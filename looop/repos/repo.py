@@ -12,6 +12,7 @@ from looop.model.errors import RepoTrouble
 from looop.model.workers import RepoSettings
 from looop.repos.folder import RepoFolder
 from looop.repos.mirror import Mirror
+from looop.repos.package_settings import PackageSettings
 from looop.repos.source import Source
 from looop.store.profile import Profile
 
@@ -106,6 +107,10 @@ class Repo:
 
     def globs(self, patterns: Sequence[str]) -> list[str]:
         return in_repo(patterns, self.package)
+
+    @cached_property
+    def package_settings(self) -> PackageSettings:
+        return PackageSettings.of(self.profile)
 
     @cached_property
     def package_and_parents(self) -> list[str]:

@@ -71,7 +71,7 @@ def tool_variables(downloads: Path, home: Path) -> dict[str, str]:
 
 def run_setup(repo: Repo, shell: Shell, view: View, trust: Trust) -> None:
     """Raises SetupFailed."""
-    persons = PackageSettings.of(repo.profile)
+    persons = repo.package_settings
     settings = persons if trust.has_credentials else persons.without_credentials()
     reached: set[str] = set()
     network = Network(
@@ -104,9 +104,7 @@ def _command(repo: Repo) -> str:
 def _mounts(repo: Repo, shell: Shell, settings: PackageSettings, trust: Trust, scratch: Path) -> list[Mount]:
     home = repo.profile.home
     mounts = [Mount("read", path) for path in settings.paths(home) if not is_private(repo.profile, path)]
-    for name, text in settings.texts.items():
-        files.write(scratch / "settings" / name, text, sync=False)
-        mounts.append(Mount("read", home / name, scratch / "settings" / name))
+    mounts += settings.mounts(home, scratch / "settings")
     if trust.is_persons_commit:
         return [*mounts, Mount("write", DOWNLOADS, repo.folder.downloads)]
     return [*mounts, throw_away_view(shell, repo.folder.downloads, scratch / "downloads", DOWNLOADS)]

@@ -70,9 +70,10 @@ class Workspace:
             environment, place = stack.enter_context(self.environments.using(commit)), usual_place(repo)
             below = environment.tree if how == "overlay" else None
             mounts = [Mount("write", place, checkout.root, below), Mount("scratch", DOWNLOADS)]
+            scratch, home = stack.enter_context(repo.folder.scratch()), repo.profile.home
+            mounts += repo.package_settings.for_running().mounts(home, scratch / "settings")
             if environment.manifest.has_home:
-                own = stack.enter_context(repo.folder.scratch()) / "home"
-                mounts.append(throw_away_view(self.shell, environment.home, own, repo.profile.home))
+                mounts.append(throw_away_view(self.shell, environment.home, scratch / "home", home))
             view = view_of(repo, place, mounts, DOWNLOADS)
             yield replace(view, env=_OFFLINE | _virtual_environment(view, place, environment) | dict(view.env))
 

@@ -193,7 +193,7 @@ class TestTheRecipe:
     def test_a_test_that_reads_a_submodule_is_green(self, project, loop):
         repo = with_submodule(project)
         assert "verify passes" in self.init(project, "--verify", "cat vendor/inner/data.txt")
-        repo.git("submodule", "deinit", "-qf", "--all")
+        repo.git("submodule", "deinit", "-q", "-f", "--all")
         loop.cli("repo", "add", str(repo.path), "--name", "second", "--verify", "true")
         assert (
             "git submodule update --init"

@@ -146,8 +146,9 @@ def test_each_package_managers_settings_give_its_host_and_can_be_had_without_the
 def test_the_persons_certificate_is_there_for_set_up_and_the_rest_of_their_home_is_not(project, loop):
     project.home_file("certs/own.pem", "certificate")
     project.home_file("certs/other", "private")
-    project.home_file(".npmrc", "cafile=~/certs/own.pem\n")
-    project.make(setup="grep cafile ~/.npmrc && test $(ls ~/certs) = own.pem", verify="! test -e ~/.npmrc")
+    project.home_file(".npmrc", "cafile=~/certs/own.pem\nregistry=https://own.test/a-token/\nscript-shell=bash\n")
+    project.make(setup="grep own.test ~/.npmrc && test $(ls ~/certs) = own.pem")
+    project.set(verify="grep script-shell ~/.npmrc && ! grep own.test ~/.npmrc && ! test -e ~/certs")
     assert "verify passes" in loop.cli("repo", "check", "app").stdout
 
 
