@@ -15,6 +15,7 @@ from mcp import Client, StdioServerParameters
 
 from tests.support.loop import is_alive, shell, until
 from tests.support.machine import lacks
+from tests.support.packages import package_index, wheel
 
 
 def test_watch_shows_it_all_as_text(loop):
@@ -172,6 +173,7 @@ class TestTheOriginal:
             theirs.kill()
 
 
+PYTEST = "import test_add; test_add.test_add()"
 # Stands in for claude, in its output format: it decides as the recipe's goal asks, and as a worker mends the code.
 CLAUDE = r"""#!/bin/sh
 prompt=$(cat) answer='{\"action\": \"noop\"}'
@@ -194,7 +196,10 @@ def test_the_tutorial(loop):
         "PATH": f"{tools}:{loop.env['PATH']}"
     }
     script = f"trap 'looop down' EXIT\n{''.join(blocks[1:-1])}"
-    done = subprocess.run(["bash", "-ec", script], cwd=home, env=env, capture_output=True, text=True, timeout=120)
+    with package_index() as index:
+        index.wheels["pytest"] = ("pytest-1-py3-none-any.whl", wheel("pytest", "", PYTEST))
+        env["PIP_INDEX_URL"] = f"{index.url}/simple"
+        done = subprocess.run(["bash", "-ec", script], cwd=home, env=env, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stdout + done.stderr
     assert all(
         part in done.stdout

@@ -1,18 +1,10 @@
-"""Starting, watching and stopping workers."""
+"""Starting, watching and stopping workers. Each command loads its own code, so that `start` can be quick."""
 
 from typing import Annotated
 
 import typer
 
 from looop.cli.console import AsJson, profile_of, say, show, show_json, show_table, text_from
-from looop.cli.journal import follow_file
-from looop.cli.sending import send
-from looop.host import files
-from looop.model.actions import KillWorker, StartWorker, TellWorker
-from looop.model.requests import Direct, Fleet
-from looop.model.schema import validate
-from looop.store import fleet
-from looop.store.worker_folder import WorkerFolder
 
 WorkerId = Annotated[str, typer.Argument(metavar="ID")]
 
@@ -28,6 +20,8 @@ def _worker(ctx: typer.Context, as_json: AsJson = False) -> None:
 @worker.command("list")
 def list_workers(ctx: typer.Context, as_json: AsJson = False) -> None:
     """List the workers, oldest first."""
+    from looop.store import fleet
+
     found = fleet.everyone(profile_of(ctx))
     if as_json:
         show_json([each.as_json() for each in found])
@@ -47,8 +41,12 @@ def start(
     runner: Annotated[str | None, typer.Option(metavar="NAME", help="Rather than worker_runner.")] = None,
 ) -> None:
     """Start a worker. It runs on with or without a pulse."""
-    fields = {"id": worker_id, "prompt": text_from(prompt), "repo": repo, "verify": verify}
-    send(profile_of(ctx), Direct(validate(StartWorker, fields, "worker"), runner))
+    from looop.workers.launching import start_ahead
+
+    profile, text = profile_of(ctx).require(), text_from(prompt)
+    if not profile.lock.exists():
+        start_ahead(profile)
+    _direct(ctx, {"action": "start_worker", "id": worker_id, "prompt": text, "repo": repo, "verify": verify}, runner)
 
 
 @worker.command()
@@ -59,6 +57,11 @@ def log(
     lines: Annotated[int, typer.Option("-n", metavar="N", min=0, help="How many of the last lines.")] = 1_000,
 ) -> None:
     """Show what a worker says and does."""
+    from looop.cli.journal import follow_file
+    from looop.host import files
+    from looop.store import fleet
+    from looop.store.worker_folder import WorkerFolder
+
     profile = profile_of(ctx)
     folder = WorkerFolder.of(profile, fleet.require(profile, worker_id).worker.id)
     end = files.size(folder.log)
@@ -72,17 +75,28 @@ def log(
 @worker.command()
 def tell(ctx: typer.Context, worker_id: WorkerId, words: Annotated[list[str], typer.Argument(metavar="TEXT")]) -> None:
     """Send a worker a message."""
-    fields = {"id": worker_id, "message": text_from(" ".join(words))}
-    send(profile_of(ctx), Direct(validate(TellWorker, fields, "worker")))
+    _direct(ctx, {"action": "tell_worker", "id": worker_id, "message": text_from(" ".join(words))})
 
 
 @worker.command()
 def kill(ctx: typer.Context, worker_id: WorkerId) -> None:
     """Stop a worker. What it has made is kept."""
-    send(profile_of(ctx), Direct(validate(KillWorker, {"id": worker_id}, "worker")))
+    _direct(ctx, {"action": "kill_worker", "id": worker_id})
 
 
 @worker.command()
 def restart(ctx: typer.Context, worker_id: WorkerId) -> None:
     """Stop a worker if it runs, and start its task afresh."""
+    from looop.cli.sending import send
+    from looop.model.requests import Fleet
+
     send(profile_of(ctx), Fleet("restart", worker_id))
+
+
+def _direct(ctx: typer.Context, fields: dict[str, str | None], runner: str | None = None) -> None:
+    from looop.cli.sending import send
+    from looop.model.actions import ACTIONS
+    from looop.model.requests import Direct
+    from looop.model.schema import validate
+
+    send(profile_of(ctx), Direct(validate(ACTIONS[str(fields["action"])], fields, "worker"), runner))

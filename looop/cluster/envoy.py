@@ -30,7 +30,7 @@ from looop.repos.results import RESULT
 from looop.snapshots.keys import Keyring
 from looop.store import records
 from looop.workers import mailbox
-from looop.workers.launching import launched
+from looop.workers.launched import launched
 from looop.workers.reports import keep_reports
 from looop.workers.turn import MAX_LOG_BYTES, Turn
 from looop.workers.workplace import publish_result
@@ -90,8 +90,9 @@ class Envoy:
         if job.repo:
             repo = self._repo()
             submodules = [part.commit for part in repo.parts(repo.base)[1:]]
-            with repo.mirror.locked():
-                self._remote.post_refs(repo.mirror.path, self._order.refs)
+            if self._order.refs:
+                with repo.mirror.locked():
+                    self._remote.post_refs(repo.mirror.path, self._order.refs)
         elif not folder.git.exists():
             write_repository(folder.git)
         self._remote.post_ticket([job.base, job.start, job.commit, *submodules])

@@ -17,6 +17,7 @@ from looop.model.errors import Refused
 from looop.model.money import Allowance
 from looop.model.orders import Order
 from looop.model.settings import Cluster, Settings
+from looop.model.text import digest
 from looop.model.waiting import MINUTE_S
 from looop.model.workers import BY_SIGNAL, DIED, Ending, Job, Progress, RepoSettings
 from looop.repos.cleanup import remove_old_environments
@@ -142,12 +143,11 @@ class Hosting:
         """The files for `copy` never travel. They come from a repo of the same name in this node's settings."""
         given, own = self.order.job.repo_settings, self._settings.repos.get(self.order.job.repo_settings.name)
         copy_from = str(Source.find(self._profile, self._profile.expand(own.path)).top) if own and given.copy else None
-        name = self.order.refs.rpartition("/")[2] or given.name
-        return replace(given, name=name, copy_from=copy_from)
+        return replace(given, owner=f"-{digest(self.order.refs)[:8]}", copy_from=copy_from)
 
     def _fetch_source(self, job: Job) -> None:
         """It stands in for the person's repository."""
-        place = RepoFolder.of(self._profile, job.repo_settings.name)
+        place = RepoFolder.of(self._profile, job.repo_settings.folder_name)
         with files.locked(place.mirror_lock):
             if not (place.source / "HEAD").exists():
                 write_repository(place.source, borrowing_from=[self._profile.mirror])
@@ -166,7 +166,7 @@ class Hosting:
             worker=order.home,
             turn=order.id,
             agent=agent_for(self._profile, runner, self.folder, order.allowance_usd, confined=True) if runner else None,
-            repo=str(RepoFolder.of(self._profile, settings.name).source) if order.job.repo else None,
+            repo=str(RepoFolder.of(self._profile, settings.folder_name).source) if order.job.repo else None,
             repo_settings=settings,
             branch=None,
             confined=True,

@@ -20,6 +20,8 @@ PROBE_TIMEOUT_S = 10
 # Only root can read these, which matters when looop runs as root.
 _SYSTEM_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/ssl/private")
 
+_overlays: dict[tuple[str, int], bool] = {}
+
 
 @dataclass(frozen=True)
 class Mount:
@@ -73,9 +75,14 @@ def _refuse_symlinks(mounts: Sequence[Mount]) -> None:
                     raise LooopError(f"the sandbox needs {outer.path / inner}, but a symlink is in its way")
 
 
-@cache
 def has_overlays(search_path: str, folder: Path) -> bool:
     """It takes bubblewrap 0.11, Linux 5.11 and a file system that can hold one, so it is found by trying."""
+    if (key := (search_path, folder.stat().st_dev)) not in _overlays:
+        _overlays[key] = _try_an_overlay(search_path, folder)
+    return _overlays[key]
+
+
+def _try_an_overlay(search_path: str, folder: Path) -> bool:
     probe = Path(tempfile.mkdtemp(dir=folder))
     try:
         (probe / "below/inner").mkdir(parents=True)

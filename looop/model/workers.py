@@ -83,6 +83,12 @@ class RepoSettings:
     package: str | None = None
     """Its folder in the repository. A node has to be told this and the next, as it has no clone of the person's."""
     copy_from: str | None = None
+    owner: str = ""
+    """On a node, this tells the repos of one pulse from those of another."""
+
+    @property
+    def folder_name(self) -> str:
+        return self.name + self.owner
 
 
 @dataclass(frozen=True)

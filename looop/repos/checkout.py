@@ -9,7 +9,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,12 +45,11 @@ class Notes:
     indexes = Below("indexes")
 
 
-def stamp(path: str | os.DirEntry[str], entry: Entry) -> str:
+def stamp(found: os.stat_result, entry: Entry) -> str:
     """It differs once the file has been written, replaced or moved. Empty where the clock is too coarse to tell."""
-    found = os.lstat(path)
-    return f"{entry.mode} {entry.id} {found.st_ino} {found.st_size} {found.st_ctime_ns}" * bool(
-        found.st_ctime_ns % 10**9
-    )
+    if found.st_ctime_ns % 10**9 == 0:
+        return ""
+    return f"{entry.mode} {entry.id} {found.st_ino} {found.st_size} {found.st_ctime_ns}"
 
 
 class Checkout:
@@ -65,28 +64,21 @@ class Checkout:
 
     def reset(self, commit: str, branch: str) -> None:
         """Makes it hold `commit` and nothing else. A file that is already right is not written again."""
-        parts = self.repo.parts(commit)
-        tracked = _tracked(parts)
+        parts, tracked = self.repo.parts(commit), self.repo.files(commit)
         files.write(self.notes.unready, "", sync=False)
         files.make_folder(self.root)
-        stamps = self._remove_all_but(tracked)
+        stamps = self._keep_only_what_is_right(tracked)
         for part in parts:
             self._check_out(part, branch)
-        stamps |= {path: stamp(f"{self.root}/{path}", tracked[path]) for path in tracked.keys() - stamps.keys()}
+        stamps |= {
+            path: stamp(os.lstat(f"{self.root}/{path}"), tracked[path]) for path in tracked.keys() - stamps.keys()
+        }
         files.write(self.notes.stamps, json.dumps(stamps), sync=False)
         files.write(self.notes.commit, commit, sync=False)
         self._copy_ignored_files(tracked)
 
     def mark_ready(self) -> None:
         self.notes.unready.unlink()
-
-    def move_to(self, other: "Checkout") -> None:
-        """The other counts as half made, until it is reset."""
-        remove_checkout(other.root)
-        files.write(self.notes.unready, "")
-        self.notes.root.rename(other.notes.root)
-        self.root.rename(other.root)
-        remove_checkout(self.root)
 
     def untouched(self, entries: Entries, found: dict[str, os.DirEntry[str]]) -> set[str]:
         """Those of `entries` that are as they were when the checkout was handed over."""
@@ -97,8 +89,7 @@ class Checkout:
 
     @property
     def tracked(self) -> Entries:
-        """With the files of its submodules."""
-        return _tracked(self.repo.parts(self.commit))
+        return self.repo.files(self.commit)
 
     @property
     def provided(self) -> set[str]:
@@ -116,7 +107,9 @@ class Checkout:
         """Whatever has been added or changed so far is looop's doing, not a worker's."""
         tracked, found = self.tracked, self.files()
         changed = (tracked.keys() & found.keys()) - self.untouched(tracked, found)
-        files.write(self.notes.rebuilt, json.dumps({path: stamp(found[path], tracked[path]) for path in changed}))
+        files.write(
+            self.notes.rebuilt, json.dumps({path: stamp(os.lstat(found[path]), tracked[path]) for path in changed})
+        )
         added = found.keys() - tracked.keys() - self.provided
         self.provide(os.fsencode(listed(added)), tops_of(added, tracked))
 
@@ -132,25 +125,17 @@ class Checkout:
             found.pop(f"{part.prefix}.git", None)
         return found
 
-    def _remove_all_but(self, tracked: Entries) -> dict[str, str]:
-        """Returns the stamps of what it has kept."""
-        known, kept = _read(self.notes.stamps), {}
-        folders = folders_of(tracked) if known else set()
-        for path, entry in files.walk(self.root, folders.__contains__):
-            if not entry.is_dir(follow_symlinks=False):
-                if path in tracked and _is_unchanged(entry, tracked[path], known.get(path)):
-                    kept[path] = known[path]
-                else:
-                    os.unlink(entry)
-            elif path not in folders:
-                files.remove_tree(Path(entry))
-            elif self.notes.view.exists():
-                _forget_overlay(entry.path)
-        if self.notes.view.exists():
-            _forget_overlay(str(self.root))
+    def _keep_only_what_is_right(self, tracked: Entries) -> dict[str, str]:
+        """Returns the stamps of those files."""
+        known = _read(self.notes.stamps)
         for note in (self.notes.stamps, self.notes.rebuilt, self.notes.provided, self.notes.view):
             note.unlink(missing_ok=True)
-        return kept
+
+        def is_right(path: str, file: os.DirEntry[str]) -> bool:
+            return path in tracked and _is_unchanged(file, tracked[path], known.get(path))
+
+        kept = _remove_all_but(self.root, folders_of(tracked) if known else set(), is_right)
+        return {path: known[path] for path in kept}
 
     def _check_out(self, part: Part, branch: str) -> None:
         repo, folder = self.repo, self.root / part.prefix
@@ -228,6 +213,37 @@ def remove_checkout(root: Path) -> None:
         files.remove_tree(folder)
 
 
+def move_checkout(root: Path, target: Path) -> None:
+    """It counts as half made there, until it is reset."""
+    remove_checkout(target)
+    files.write(notes_of(root).unready, "", sync=False)
+    notes_of(root).root.rename(notes_of(target).root)
+    root.rename(target)
+    remove_checkout(root)
+
+
+def remove_untracked(root: Path) -> None:
+    stamps = _read(notes_of(root).stamps)
+    _remove_all_but(root, folders_of(stamps), lambda path, _: path in stamps)
+
+
+def _remove_all_but(root: Path, folders: set[str], keeps: Callable[[str, os.DirEntry[str]], bool]) -> set[str]:
+    """Returns the files that it has kept."""
+    kept = set()
+    _remove_attributes(str(root))
+    for path, entry in files.walk(root, folders.__contains__):
+        if not entry.is_dir(follow_symlinks=False):
+            if keeps(path, entry):
+                kept.add(path)
+            else:
+                os.unlink(entry)
+        elif path in folders:
+            _remove_attributes(entry.path)
+        else:
+            files.remove_tree(Path(entry))
+    return kept
+
+
 def is_whole(root: Path) -> bool:
     """False while it is half made, or half removed."""
     return root.is_dir() and not notes_of(root).unready.exists()
@@ -247,17 +263,11 @@ def tops_of(paths: Iterable[str], tracked: Iterable[str] = ()) -> list[str]:
     return sorted(path for path in (paths | folders_of(paths)) - shared if path.rpartition("/")[0] in shared)
 
 
-def _tracked(parts: list[Part]) -> Entries:
-    return {
-        part.prefix + path: entry for part in parts for path, entry in part.entries.items() if entry.mode != SUBMODULE
-    }
-
-
 def _is_unchanged(file: os.DirEntry[str], entry: Entry, known: str | None) -> bool:
-    return bool(known) and stamp(file, entry) == known
+    return bool(known) and stamp(file.stat(follow_symlinks=False), entry) == known
 
 
-def _forget_overlay(folder: str) -> None:
+def _remove_attributes(folder: str) -> None:
     """An overlay marks a folder that was made anew, and would then hide the environment's files in it."""
     if hasattr(os, "listxattr"):
         with suppress(OSError):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from looop.host import files
 from looop.model.waiting import DAY_S
+from looop.repos.checkout import notes_of, remove_checkout
 from looop.repos.environments import Environment
 from looop.repos.folder import RepoFolder
 from looop.store.profile import Profile
@@ -26,6 +27,14 @@ def remove_old_environments(profile: Profile) -> None:
                 total_bytes += size_bytes
             else:
                 _remove_unless_in_use(environment)
+    for folder in (RepoFolder.of(profile, name) for name in files.names_in(profile.repos)):
+        if folder.spare.exists() and profile.clock() - _last_used(notes_of(folder.spare).commit) > KEPT_S:
+            _remove_spare(folder)
+
+
+def _remove_spare(folder: RepoFolder) -> None:
+    with files.locked(folder.spare_lock):
+        remove_checkout(folder.spare)
 
 
 def remove_caches(folder: RepoFolder) -> None:
@@ -33,13 +42,14 @@ def remove_caches(folder: RepoFolder) -> None:
     for manifest in folder.environments.glob("*/manifest.json"):
         with suppress(BlockingIOError):
             _remove_unless_in_use(Environment(manifest.parent))
+    _remove_spare(folder)
     for path in (folder.downloads, folder.hosts, folder.tried):
         files.remove_tree(path)
 
 
-def _last_used(manifest: Path) -> float:
+def _last_used(mark: Path) -> float:
     with suppress(OSError):
-        return manifest.stat().st_mtime
+        return mark.stat().st_mtime
     return 0
 
 

@@ -42,7 +42,7 @@ class Repo:
     ) -> None:
         """Brings the mirror up to date. New commits go into `results`, a repository that borrows from it."""
         self.profile, self.settings, self.results = profile, settings, results
-        self.folder = RepoFolder.of(profile, settings.name)
+        self.folder = RepoFolder.of(profile, settings.folder_name)
         self.source = Source.find(profile, path)
         self.package = self.source.package if settings.package is None else settings.package
         self.branch = self.source.branch(settings.branch)
@@ -53,6 +53,7 @@ class Repo:
             raise RepoTrouble(f"{self.source.top} has no commit {self.base[:12]}", "mend the repo's `path`")
         self.git = Git(results, profile.user_env)
         self._entries: dict[str, Entries] = {}
+        self._files: dict[str, Entries] = {}
         self._parts: dict[tuple[str, str], list[Part]] = {}
         self._open_results()
 
@@ -95,6 +96,13 @@ class Repo:
                     found += self.parts(entry.id, f"{prefix}{path}/")
             self._parts[commit, prefix] = found
         return self._parts[commit, prefix]
+
+    def files(self, commit: str) -> Entries:
+        """Each file and symlink, with those of its submodules."""
+        if commit not in self._files:
+            found = ((part.prefix + path, entry) for part in self.parts(commit) for path, entry in part.entries.items())
+            self._files[commit] = {path: entry for path, entry in found if entry.mode != SUBMODULE}
+        return self._files[commit]
 
     def _has_submodule(self, path: str, entry: Entry) -> bool:
         git_dir = self.source.submodule_git_dir(path)

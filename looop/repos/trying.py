@@ -11,6 +11,7 @@ from looop.repos.environments import Environments
 from looop.repos.folder import RepoFolder
 from looop.repos.repo import Repo
 from looop.repos.shell import Shell
+from looop.repos.spare import give_back
 from looop.repos.workspace import Workspace
 from looop.sandbox.grants import grants, sandbox_works
 from looop.sandbox.kinds import open_sandbox
@@ -27,4 +28,5 @@ def scratch_workspace(shell: Shell, settings: RepoSettings, path: Path) -> Itera
     with RepoFolder.of(shell.profile, settings.name).scratch() as scratch:
         repo = Repo(shell.profile, settings, path, scratch / "results.git")
         environments = Environments(repo, shell, scratch / "environments", lends_credentials=False)
-        yield Workspace(Checkout(repo, scratch / settings.name), shell, environments)
+        yield Workspace(checkout := Checkout(repo, scratch / "checkout"), shell, environments)
+        give_back(repo.folder, checkout.root)

@@ -12,6 +12,7 @@ from looop.repos.checkout import Checkout
 from looop.repos.environments import Environment, Environments, usual_place, view_of
 from looop.repos.setup import DOWNLOADS, SetupFailed, run_setup
 from looop.repos.shell import Shell, View
+from looop.repos.spare import take_spare
 from looop.repos.views import copy_into, throw_away_view
 
 # With these, the tools use what is installed, and do not look for the network first.
@@ -31,6 +32,7 @@ class Workspace:
         """
         checkout, settings = self.checkout, self.checkout.repo.settings
         installed_for = installed_for or commit
+        take_spare(checkout.repo.folder, checkout.root)
         if settings.setup and self.shell.sandbox.confines:
             with self.environments.using(installed_for) as environment:
                 checkout.reset(commit, branch)

@@ -1,13 +1,16 @@
-"""Applying requests. The pulse does it at once; with no pulse, the command takes the lock and runs this same code."""
+"""Applying requests. The pulse does it at once; with no pulse, the command takes the lock and runs this same code.
+
+Each kind loads its code only when it comes up, which keeps such a command quick.
+"""
 
 import time
 from collections.abc import Callable
-from contextlib import closing, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from looop.acting import edits
-from looop.acting.rollback import roll_back
 from looop.host import files
 from looop.model.actions import FileAction, StartWorker, WorkerAction, WriteSchedule
 from looop.model.errors import LooopError, Refused, cause_of
@@ -33,17 +36,15 @@ from looop.model.text import plural
 from looop.model.waiting import local_time
 from looop.model.workers import BY_DOWN
 from looop.model.world import with_writes
-from looop.snapshots.history import History
-from looop.snapshots.versions import PERSON
 from looop.store import commits, fleet, journal, lock, requests
 from looop.store.commits import Applied
 from looop.store.profile import Profile
 from looop.store.settings import read_settings
 from looop.store.writer import Writer
-from looop.tick.loop_requests import edit_loops, govern, keep_evidence
-from looop.tick.replies import respond
-from looop.tick.trials import probe, replay
 from looop.workers import mailbox, steering
+
+if TYPE_CHECKING:
+    from looop.snapshots.history import History
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Desk:
     """What applying a request needs."""
 
     writer: Writer
-    history: History
+    history: Callable[[], "History"]
     settings: Callable[[], Settings]
     """Asked only when needed, so that broken settings never stand in the way of `pause`."""
     should_stop: Callable[[], bool] | None
@@ -67,15 +68,26 @@ def submit(profile: Profile, request: Request, timeout_s: float = 30) -> str:
     while time.monotonic() < deadline:
         if path.exists():
             with suppress(lock.Held), lock.held(profile, "request"):
-                (writer := Writer(profile)).refresh()
-                with closing(History(writer)) as history:
-                    apply_requests(Desk(writer, history, lambda: read_settings(profile), lambda: False))
+                _apply_with_no_pulse(profile)
         if reply := requests.take_reply(path):
             if reply.ok:
                 return reply.message
             raise Refused(reply.message)
         time.sleep(0.01)
     raise LooopError("the pulse does not answer; the request waits for it in requests/. See `looop status`")
+
+
+def _apply_with_no_pulse(profile: Profile) -> None:
+    (writer := Writer(profile)).refresh()
+    with ExitStack() as stack:
+
+        @cache
+        def history() -> "History":
+            from looop.snapshots.history import History
+
+            return stack.enter_context(closing(History(writer)))
+
+        apply_requests(Desk(writer, history, lambda: read_settings(profile), lambda: False))
 
 
 def apply_requests(desk: Desk) -> list[Reply]:
@@ -103,28 +115,50 @@ def _apply(desk: Desk, request: Request, path: Path) -> Applied:
         case Steer():
             return _steer(writer, request)
         case Respond():
+            from looop.tick.replies import respond
+
             return respond(writer, request)
-        case Edit() | AddLoop() | Govern(kind="remove"):
-            with desk.history.recording("", PERSON) if desk.should_stop else nullcontext():
-                return _edit(writer, request) if isinstance(request, Edit) else edit_loops(writer, request)
-        case Govern():
-            return govern(writer, desk.settings(), request)
-        case Tried():
-            return keep_evidence(writer, request)
+        case Edit():
+            with _recording(desk):
+                return _edit(writer, request)
+        case AddLoop() | Govern() | Tried():
+            return _of_loops(desk, request)
         case Direct() | Fleet():
             return _of_workers(desk, request, path.stem)
         case Probe() | Replay() | RecordEdits() | Rollback():
             return _between_ticks(desk, request, path)
 
 
+def _recording(desk: Desk) -> AbstractContextManager[None]:
+    from looop.snapshots.versions import PERSON
+
+    return desk.history().recording("", PERSON) if desk.should_stop else nullcontext()
+
+
+def _of_loops(desk: Desk, request: AddLoop | Govern | Tried) -> Applied:
+    from looop.tick.loop_requests import edit_loops, govern, keep_evidence
+
+    match request:
+        case AddLoop() | Govern(kind="remove"):
+            with _recording(desk):
+                return edit_loops(desk.writer, request)
+        case Govern():
+            return govern(desk.writer, desk.settings(), request)
+        case Tried():
+            return keep_evidence(desk.writer, request)
+
+
 def _between_ticks(desk: Desk, request: Probe | Replay | RecordEdits | Rollback, path: Path) -> Applied:
+    from looop.acting.rollback import roll_back
+    from looop.tick.trials import probe, replay
+
     writer, should_stop = desk.writer, desk.should_stop
     assert should_stop is not None
     if isinstance(request, RecordEdits):
-        desk.history.record()
-        return desk.history.error or "recorded the policy", []
+        desk.history().record()
+        return desk.history().error or "recorded the policy", []
     if isinstance(request, Rollback):
-        line = roll_back(writer.profile, desk.history, request.version, only=request.only)
+        line = roll_back(writer.profile, desk.history(), request.version, only=request.only)
         return line, [journal.entry(writer.profile, f"{line} — by a person")]
     files.remove(path)  # It costs money, so no crash may repeat it.
     if isinstance(request, Replay):
@@ -155,6 +189,8 @@ def _of_workers(desk: Desk, request: Direct | Fleet, start_id: str) -> Applied:
 
 def _edit(writer: Writer, request: Edit) -> Applied:
     """A schedule's time counts from now, also when no pulse is running."""
+    from looop.acting import edits
+
     profile, state = writer.profile, writer.state
     if not isinstance(action := request.action, FileAction):
         raise Refused("that action cannot be requested")

@@ -93,7 +93,7 @@ class Session:
 
     def apply_requests(self, *, between_calls: bool = True) -> bool:
         """Whether there were any."""
-        desk = Desk(self.writer, self.history, lambda: self.settings, self.attend if between_calls else None)
+        desk = Desk(self.writer, lambda: self.history, lambda: self.settings, self.attend if between_calls else None)
         replies = apply_requests(desk)
         for reply in replies:
             self.log.info("request", detail=clip(reply.message, 500))

@@ -12,7 +12,6 @@ from looop.model.settings import Cluster, Settings
 from looop.model.text import digest, parse_json, usd
 from looop.model.workers import Job, Progress, Worker
 from looop.repos.source import Source
-from looop.snapshots.chain import seal
 from looop.store import commits, records
 from looop.store.profile import Profile
 from looop.store.worker_folder import WorkerFolder
@@ -36,6 +35,8 @@ def dispatch(
     writer: Writer, settings: Settings, cluster: Cluster, worker: Worker, job: Job, allowance_usd: float
 ) -> tuple[Job, list[commits.Change]]:
     """The job with its commits pinned, and what to commit with it."""
+    from looop.snapshots.chain import seal  # Loading it would slow every local worker's start.
+
     if not importlib.util.find_spec("temporalio"):
         raise Refused("the cluster setting needs looop's temporal extra; in its clone, run: pip install '.[temporal]'")
     profile, folder = writer.profile, WorkerFolder.of(writer.profile, worker.id)
@@ -44,7 +45,7 @@ def dispatch(
     order = Order(
         f"{home}-{worker.turns}",
         home,
-        replace(job, base=job.base or last.base, start=last.commit),
+        replace(job, base=job.base or (last.base if job.reply or job.outcome else None), start=last.commit),
         worker.runner,
         runner=None if job.commit or job.outcome else settings.runner_named(worker.runner),
         allowance_usd=allowance_usd,

@@ -16,7 +16,6 @@ from looop.model.text import clip_middle, printable
 from looop.model.waiting import Wait
 from looop.model.workers import BY_DOWN, DIED, Ending, Job, Progress, Retry, Worker
 from looop.repos.checkout import is_whole
-from looop.snapshots.moves import seal_move
 from looop.store import allowances, asks, commits, fleet, journal, outbox
 from looop.store.fleet import Standing
 from looop.store.profile import Profile
@@ -24,8 +23,8 @@ from looop.store.worker_folder import WorkerFolder
 from looop.store.writer import Writer
 from looop.workers import claims, mailbox, retries
 from looop.workers.dispatching import reattach
+from looop.workers.leftovers import remove_unneeded_checkouts
 from looop.workers.promotion import promote
-from looop.workers.spare import remove_spare_checkouts
 
 BY_DECIDER = "the decider"
 
@@ -63,7 +62,7 @@ def _book(writer: Writer, folder: WorkerFolder, allowance: Allowance) -> None:
     cost = Cost(progress.cost_usd, progress.estimated) if progress.ending else Cost(progress.if_lost_usd, True)
     if not progress.ending and (supervisor := supervisor_of(progress)):
         trees.end_marked(folder.mark(profile), supervisor)
-        remove_spare_checkouts(folder)
+        remove_unneeded_checkouts(folder)
     if progress.ending != "waiting":
         claims.free_all(profile, worker_id)
     if progress.resets_at:
@@ -186,6 +185,8 @@ def _verify_approval(writer: Writer, job: Job, found: Standing) -> Ask | None:
     worker, settings = found.worker, job.repo_settings
     if not job.checks or (job.confined and not found.progress.needs_credentials):
         return None
+    from looop.snapshots.moves import seal_move  # Loading it would slow every worker's start.
+
     why = "its setup may need your registry credentials" if job.confined else "no sandbox works here"
     risk = "lets the packages that it chose read them" if job.confined else "runs the worker's code as you"
     commit = found.progress.commit or found.progress.base

@@ -1,41 +1,46 @@
 """Starting the detached process that looks after a turn: its supervisor, or its envoy if it runs on a node."""
 
+import json
 import os
-import sys
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from typing import TYPE_CHECKING
 
-from looop.host import files, process, trees
+from looop.host import files, process
 from looop.store.profile import Profile
-from looop.store.worker_folder import WorkerFolder
-from looop.workers.turn import Turn
+
+if TYPE_CHECKING:
+    from looop.store.worker_folder import WorkerFolder
 
 SUPERVISOR, ENVOY = "looop.workers.supervisor", "looop.cluster.envoy"
 
+_started_ahead: dict[str, socket.socket] = {}
+
+
+def start_ahead(profile: Profile) -> None:
+    """Lets a supervisor load its code while this process works out its turn. If it is given none, it just ends."""
+    _started_ahead[SUPERVISOR] = _start(profile, SUPERVISOR)
+
 
 @contextmanager
-def launching(profile: Profile, folder: WorkerFolder, module: str, turn_id: str) -> Iterator[None]:
-    """The process waits on a pipe until the body has recorded its allowance. From then on it needs nothing of ours."""
+def launching(profile: Profile, folder: "WorkerFolder", module: str, turn_id: str) -> Iterator[None]:
+    """The process waits until the body has recorded its allowance. From then on it needs nothing of ours."""
     files.make_folder(folder.root)
-    held, waits_on, lets_go = folder.hold(), *os.pipe()
+    descriptors = [folder.hold(), os.open(folder.crash_log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)]
     try:
-        argv = process.python(module, str(profile.root), folder.root.name, turn_id, str(held), str(waits_on))
-        process.detach(argv, profile.user_env, folder.crash_log, [held, waits_on])
-        yield
+        with _started_ahead.pop(module, None) or _start(profile, module) as line:
+            socket.send_fds(line, [json.dumps([folder.root.name, turn_id]).encode()], descriptors)
+            yield
     finally:
-        for descriptor in (held, waits_on, lets_go):
+        for descriptor in descriptors:
             os.close(descriptor)
 
 
-@contextmanager
-def launched() -> Iterator[Turn]:
-    """The other side. The lock that shows this process to be alive is let go before the pulse is woken."""
-    root, worker_id, turn_id, held, waits_on = sys.argv[1:]
-    profile = Profile(Path(root), os.environ)
-    os.read(int(waits_on), 1)
-    if not (profile.allowances / f"{turn_id}.json").exists():
-        sys.exit()
-    yield (turn := Turn(profile, WorkerFolder.of(profile, worker_id), trees.Identity.of(os.getpid())))
-    os.close(int(held))
-    turn.ring()
+def _start(profile: Profile, module: str) -> socket.socket:
+    ours, theirs = socket.socketpair()
+    with theirs:
+        files.make_folder(profile.launch_log.parent)
+        argv = process.python(module, str(profile.root), str(theirs.fileno()))
+        process.detach(argv, profile.user_env, profile.launch_log, [theirs.fileno()])
+    return ours

@@ -9,13 +9,15 @@ import signal
 from looop.host import files
 from looop.model.errors import LooopError, cause_of
 from looop.model.workers import BY_DOWN, BY_SIGNAL, Ending, verdict
+from looop.repos.folder import RepoFolder
 from looop.repos.setup import SetupFailed
 from looop.repos.shell import Stopped
+from looop.repos.spare import give_back
 from looop.workers import claims, mailbox
 from looop.workers.conversation import converse
-from looop.workers.launching import launched
+from looop.workers.launched import launched
+from looop.workers.leftovers import remove_caches, remove_unneeded_checkouts
 from looop.workers.reports import keep_reports
-from looop.workers.spare import remove_caches, remove_spare_checkouts
 from looop.workers.turn import Turn
 from looop.workers.workplace import Workplace, workplace_of
 
@@ -82,7 +84,7 @@ def _ending_of(turn: Turn) -> Ending:
         can_go_on = turn.progress.outcome and turn.stop_reason.startswith((BY_DOWN, BY_SIGNAL))
         return Ending("queued" if can_go_on else "killed", turn.stop_reason)
     except (LooopError, OSError) as error:
-        remove_spare_checkouts(turn.folder)  # They may have left no room to record this.
+        remove_unneeded_checkouts(turn.folder)  # They may have left no room to record this.
         outcome = turn.progress.outcome
         return outcome if outcome and outcome.state == "waiting" else turn.put_off(error)
 
@@ -94,7 +96,9 @@ def main() -> None:
         if not turn.job.outcome:
             mailbox.forget_question(turn.folder)
         ending = _ending_of(turn)
-        remove_spare_checkouts(turn.folder)
+        if turn.job.repo:
+            give_back(RepoFolder.of(turn.profile, turn.job.repo_settings.folder_name), turn.folder.check)
+        remove_unneeded_checkouts(turn.folder)
         if ending.state != "waiting":
             claims.free_all(turn.profile, turn.job.worker)
             remove_caches(turn.folder)

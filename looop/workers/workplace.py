@@ -10,7 +10,7 @@ from looop.host import files
 from looop.host.bubblewrap import Mount
 from looop.model.text import some_of
 from looop.model.workers import Check, Doubt
-from looop.repos.checkout import Checkout, is_whole
+from looop.repos.checkout import Checkout, is_whole, move_checkout
 from looop.repos.environments import Environments
 from looop.repos.publishing import publish, require_publishable
 from looop.repos.repo import Repo
@@ -92,8 +92,8 @@ class InRepo:
         if is_whole(checkout.root):
             return
         turn.begin("making its checkout")
-        if self._check.checkout.root.exists():
-            self._check.checkout.move_to(checkout)
+        if turn.folder.check.exists():
+            move_checkout(turn.folder.check, checkout.root)
         self._work.prepare_for_work(turn.job.start or turn.progress.commit or repo.base, self._branch)
         turn.report(base=repo.base)
         checkout.mark_ready()
@@ -121,8 +121,9 @@ class InRepo:
 
     def publish(self) -> None:
         publish_result(self._turn, self._repo)
-        if self._turn.progress.saved and self._work.checkout.root.exists():
-            self._work.checkout.move_to(self._check.checkout)  # Cleaning it for a check is quicker than making another.
+        folder = self._turn.folder
+        if self._turn.progress.saved and folder.work.exists():
+            move_checkout(folder.work, folder.check)  # Cleaning it for a check is quicker than making another.
 
     def check_before(self, checks: Sequence[Check]) -> Checked:
         from looop.repos.checks import check_commit

@@ -15,9 +15,9 @@ import psutil
 
 from looop.host import files
 from tests.bench.rows import Row, by_turns
-from tests.repos.conftest import FIX, IS_FIXED, Project
 from tests.support.loop import Loop, until
 from tests.support.packages import package_index, tarball
+from tests.support.project import FIX, IS_FIXED, Project
 
 PACKAGES, FILES_EACH = 400, 34
 SOURCES, HISTORY_MB = 20_000, 200

@@ -55,8 +55,13 @@ class Node:
         self.root, self.process = folder / "profile", None
         self.root.mkdir(parents=True)
         self.env = loop.env | {"HOME": str(folder), "LOOOP_DATA_DIR": str(self.root), "NODE": folder.name}
-        (self.root / "looop.json").write_text(json.dumps({"cluster": loop.settings["cluster"], "max_workers": 4}))
+        self.settings = {}
+        self.configure(cluster=loop.settings["cluster"], max_workers=4)
         assert forking.run(["snapshot", "key", "trust", str(key_file)], self.env, "").returncode == 0
+
+    def configure(self, **settings):
+        self.settings |= settings
+        (self.root / "looop.json").write_text(json.dumps(self.settings))
 
     def start(self):
         with (log := self.root.with_name("log")).open("w") as output:

@@ -18,7 +18,9 @@ from looop.model.errors import BadInput
 from looop.model.requests import Direct
 from looop.model.settings import Cluster, Tls
 from looop.store import fleet
-from tests.support.loop import until
+from tests.support.loop import Repo, until
+from tests.support.packages import package_index
+from tests.support.project import INSTALL, Project, with_submodule
 from tests.support.specs import MEND, Runs
 
 pytestmark = pytest.mark.cluster
@@ -97,6 +99,41 @@ def test_asks_tell_kill_logs_and_verify_are_as_they_are_locally(loop, cluster):
     killed = loop.finish("k")
     assert (killed.state, killed.detail, loop.costs[2:]) == ("killed", "stopped by a person", [0.25])
     assert repo.git("show", "looop/k:app.txt") == "partial"
+
+
+def test_a_node_prepares_the_environment_once_and_its_checkout_and_checks_are_as_they_are_locally(loop, cluster):
+    project, [node, _] = Project(loop), cluster.nodes
+    check = "cat deps/left vendor/inner/data.txt .env && git describe && ! git diff origin/main...HEAD | grep TODO"
+    repo = with_submodule(project, setup="python3 install.py", verify=f"{check} && sh tests/a.sh", copy=[".env"])
+    repo.commit({"install.py": INSTALL, "requirements.txt": "left", "tests/a.sh": "grep -q fixed app.txt"})
+    repo.git("tag", "-am", "One", "v1")
+    project.home_file(".config/git/ignore", "*.tmp\n")
+    (own := Repo(loop.folder / "nodes clone", {"a": ""}).path / ".env").write_text("only on the node")
+    node.configure(repos={"app": str(own.parent)})
+
+    def work(name, script):
+        cluster.works(script)
+        start(loop, name, repo="app")
+        return loop.finish(name)
+
+    with package_index() as index:
+        node.env["PIP_INDEX_URL"] = index.url
+        node.start()
+        good = work("good", "cat deps/left && echo fixed > app.txt; touch left.tmp")
+        assert (good.verify, project.changed("good")) == ("pass", ["M app.txt"]), loop.log("good")
+        assert work("todo", "echo fixed TODO > app.txt").verify == "fail"
+        assert work("cheat", "echo true > tests/a.sh").as_json()["doubts"] == ["changed-tests"]
+        assert index.seen == ["/files/left"]
+
+        repo.commit({"install.py": "exit('no such package')"})
+        assert (work("waits", "echo fixed > app.txt").state, "no such package" in loop.troubles) == ("queued", True)
+        repo.commit({"install.py": INSTALL})
+        (lock := repo.path / ".git/refs/heads/looop/waits.lock").touch()
+        loop.tick()
+        assert (loop.finish("waits").state, "waits.lock" in loop.troubles) == ("queued", True), loop.log("waits")
+        lock.unlink()
+        loop.tick(3_600)
+        assert (loop.finish("waits").verify, project.changed("waits"), len(loop.costs)) == ("pass", ["M app.txt"], 4)
 
 
 def test_a_killed_node_is_a_failed_worker_that_is_booked_whole_and_not_run_again(loop, cluster):

@@ -10,6 +10,7 @@ from looop.model.requests import Direct
 from tests.real_runners.conftest import KINDS
 from tests.real_runners.test_deciding import USD
 from tests.support.loop import until
+from tests.support.packages import package_index, python_project
 
 pytestmark = [pytest.mark.runners, pytest.mark.usefixtures("sandboxed")]
 
@@ -68,6 +69,32 @@ def test_from_a_failing_test_through_a_question_to_a_verified_branch(agents, loo
     assert len(agents.server.requests) == 5
     assert worker_costs(loop) == [pytest.approx(3 * USD[kind]), pytest.approx(2 * USD[kind])]
     assert all(text in loop.log() for text in ("python3 test_add.py", "AssertionError", "It adds now."))
+
+
+@pytest.mark.parametrize("kind", ["claude", "codex"])
+def test_it_mends_a_project_with_dependencies_and_runs_its_tests_on_the_way(agents, loop, kind):
+    """It asks a question in between, so its conversation has to be found again at the environment's path."""
+    check, repo = "python tests/check.py", loop.repo(**python_project())
+    with package_index() as index:
+        loop.env["PIP_INDEX_URL"] = f"{index.url}/simple"
+        loop.configure(repos={"app": {"path": str(repo.path), "setup": "pip install -e '.[test]'", "verify": check}})
+        start(
+            agents,
+            kind,
+            runs(kind, f"{check}; looop ask 'Twice?'"),
+            {"text": "I have asked."},
+            runs(kind, f"sed -i 's/n [*] 3/n * 2/' src/app.py && {check} && echo tests-$((6 * 7))"),
+            {"text": "It doubles now."},
+            repo="app",
+        )
+        loop.respond("answer", loop.finish().worker.ask, "Yes.")
+        loop.tick()
+        done = loop.finish()
+
+    assert (done.verify, repo.git("diff", "--name-only", "main", "looop/w")) == ("pass", "src/app.py"), loop.log()
+    failing, passing = (json.dumps(agents.server.requests[number]["body"]) for number in (1, 3))
+    assert all(text in failing for text in ("helper from the private index", "AssertionError"))
+    assert all(text in passing for text in ("I have asked.", "tests-42"))
 
 
 @pytest.mark.parametrize("kind", KINDS)

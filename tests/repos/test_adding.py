@@ -9,10 +9,8 @@ import pytest
 from looop.model.workers import RepoSettings
 from looop.repos.proposals.choosing import propose
 from looop.repos.repo import Repo as OpenRepo
-from tests.repos.conftest import FIX, IS_FIXED
-from tests.repos.test_checks import fails_once
-from tests.repos.test_results import with_submodule
 from tests.support.packages import python_project, wheel
+from tests.support.project import FIX, IS_FIXED, fails_once, with_submodule
 
 VENV, PYTEST, TEST = "python3 -m venv .venv && pip install", "python -m pytest", {"tests/test_a.py": ""}
 

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from tests.repos.conftest import FIX, IS_FIXED
 from tests.support.loop import Repo
+from tests.support.project import FIX, IS_FIXED
 from tests.support.specs import CHECK, MEND, Runs, spec
 
 NO_NEW_TODO = "! git diff origin/main...HEAD | grep TODO"

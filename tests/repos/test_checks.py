@@ -7,7 +7,7 @@ import pytest
 from looop.model.workers import Check, CheckResult, Progress, RepoSettings, verdict
 from looop.repos.protected import protected_among
 from looop.repos.repo import Repo as OpenRepo
-from tests.repos.conftest import FIX, IS_FIXED, doubts
+from tests.support.project import FIX, IS_FIXED, doubts, fails_once
 from tests.support.specs import Runs, spec
 
 SUITE = {
@@ -17,13 +17,6 @@ SUITE = {
     "tests/test_other.sh": "true # assert\ntrue # assert\n",
     "tests/fixtures/wanted": "fixed",
 }
-
-
-def fails_once(loop):
-    """A command, and a granted folder in which it remembers."""
-    (memory := loop.folder / "memory").mkdir()
-    loop.configure(sandbox={"write": [str(memory)]})
-    return f'! mkdir "{memory}/failed" 2> /dev/null'
 
 
 @pytest.mark.parametrize(
@@ -105,6 +98,16 @@ def test_each_run_has_a_clean_checkout_although_it_is_the_workers_own_reused(pro
     )
     project.work(f"{FIX}; touch dir/left.tmp; mkdir dir/empty; git config core.pager evil")
     assert loop.log().count("  clean\n") == 2, loop.log()
+
+
+def test_nothing_that_a_check_leaves_reaches_the_next_worker_who_gets_its_checkout(project, loop):
+    leaves = "echo y > dir/f; touch dir/a.tmp; mkdir dir/.git; rm same; ln dir/f same; git config core.pager evil"
+    project.make({"dir/f": "x", "same": "x", "kept": "x", ".gitignore": "*.tmp\n"}, verify=leaves)
+    first = project.work("ls -i kept; touch new", "first")
+    second = project.work(
+        "ls -i kept; ls -A dir; cat dir/f same; git status --short --ignored; ! git config core.pager"
+    )
+    assert (second.state, second.progress.last_words) == ("done", f"{first.progress.last_words}\nf\nxx"), loop.log()
 
 
 def test_there_is_one_shell_and_one_time_limit(project, loop):

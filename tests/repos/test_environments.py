@@ -9,8 +9,8 @@ from looop.model.hosts import is_local
 from looop.model.waiting import DAY_S
 from looop.repos import cleanup
 from looop.repos.package_settings import PackageSettings
-from tests.repos.conftest import FIX, IS_FIXED, doubts
 from tests.support.packages import package_index, python_project
+from tests.support.project import FIX, IS_FIXED, doubts
 from tests.support.services import serving_hello
 
 TOKEN = "a-registry-token"

@@ -4,18 +4,9 @@ import os
 
 import pytest
 
-from tests.repos.conftest import FIX, IS_FIXED, doubts
-from tests.support.loop import Repo
+from tests.support.project import FIX, IS_FIXED, doubts, with_submodule
 
 ROT13 = "tr a-z n-za-m"
-
-
-def with_submodule(project, **settings):
-    inner = Repo(project.loop.folder / "inner", {"data.txt": "from inner\n", ".gitignore": "*.log\n"})
-    repo = project.make(**settings)
-    repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(inner.path), "vendor/inner")
-    repo.commit({})
-    return repo
 
 
 def test_workers_on_another_disk_give_that_edit_and_see_nothing_of_each_other(project, loop):

@@ -9,8 +9,8 @@ import pytest
 
 from looop.model.actions import KillWorker
 from looop.model.requests import Direct
-from tests.repos.conftest import FIX, IS_FIXED
 from tests.support.loop import until
+from tests.support.project import FIX, IS_FIXED
 
 WAITS = 'echo ready; until [ -n "$(ls ../told)" ]; do sleep 0.05; done'
 

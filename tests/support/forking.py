@@ -14,7 +14,19 @@ import looop.cli
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _COMMANDS = [f"looop.cli.{module.name}" for module in pkgutil.iter_modules(looop.cli.__path__)]
-_CONTEXT.set_forkserver_preload([__name__, *_COMMANDS, "looop.pulse.pulse", "typer.rich_utils"])
+_CONTEXT.set_forkserver_preload(
+    [
+        __name__,
+        *_COMMANDS,
+        "looop.pulse.pulse",
+        "looop.tick.loop_requests",
+        "looop.tick.replies",
+        "looop.tick.trials",
+        "looop.setup.repos",
+        "looop.ready.checking",
+        "typer.rich_utils",
+    ]
+)
 
 
 class Child(_CONTEXT.Process):

@@ -148,7 +148,7 @@ class Loop:
         self._session.refresh()
         requests.drop_off(self.profile, request)
         [reply] = apply_requests(
-            Desk(self._session.writer, self._session.history, lambda: self._session.settings, lambda: False)
+            Desk(self._session.writer, lambda: self._session.history, lambda: self._session.settings, lambda: False)
         )
         assert reply.ok, reply.message
         return reply.message

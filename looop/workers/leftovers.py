@@ -7,7 +7,7 @@ from looop.repos.checkout import is_whole, remove_checkout
 from looop.store.worker_folder import WorkerFolder
 
 
-def remove_spare_checkouts(folder: WorkerFolder) -> None:
+def remove_unneeded_checkouts(folder: WorkerFolder) -> None:
     """That of its checks, and its own if that is only half made."""
     with suppress(OSError):
         remove_checkout(folder.check)
