@@ -17,7 +17,10 @@ MAX_FINDINGS = 20
 
 _ANGLES: dict[Seat, str] = {
     "A": "Is it built right? Judge whether it does what the goal asks, wholly and no more.",
-    "B": "How does it break? Look for the input, state or reader for which it goes wrong, and for a check it games.",
+    "B": (
+        "How does it break? Look for the input, state or reader for which it goes wrong, and for a check that it fools "
+        "from the source: by a special case, an early exit, or an edit of a test inside a source file."
+    ),
     "C": "Judge it for security, authentication and permissions.",
     "D": "Judge it for backward compatibility and data integrity.",
 }

@@ -71,6 +71,11 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
+def plain_output(data: bytes) -> str:
+    """What a program printed, without its colours and its NULs."""
+    return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]|\0", "", data.decode(errors="replace"))
+
+
 def printable_json(value: object) -> str:
     """JSON that reads back as the same value, with nothing in it that `printable` would change."""
     return _UNPRINTABLE.sub(lambda found: json.dumps(found[0])[1:-1], json.dumps(value, indent=2, ensure_ascii=False))

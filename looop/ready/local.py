@@ -12,7 +12,7 @@ from looop.host import process
 from looop.host.git import Git
 from looop.model.errors import LooopError
 from looop.model.names import is_litter
-from looop.model.text import clip
+from looop.model.text import clip, plain_output
 from looop.model.waiting import local_time
 from looop.ready.fitting import Json, fitted, most_that_fit, version_of
 
@@ -68,7 +68,7 @@ def command(cmd: str, cwd: Path, environ: Mapping[str, str]) -> Json:
         raise LooopError(f"there is no folder {cwd}")
     job = process.Job(["/bin/sh", "-c", cmd], cwd, {**environ, "NO_COLOR": "1"}, math.inf, merge_stderr=True)
     ended = process.run(job)
-    return outcome_of({"ok": ended.ok, "exit": ended.code}, ended.stdout.decode(errors="replace"))
+    return outcome_of({"ok": ended.ok, "exit": ended.code}, plain_output(ended.stdout))
 
 
 def outcome_of(signal: Json, output: str, **detail: object) -> Json:

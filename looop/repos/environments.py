@@ -130,17 +130,16 @@ class Environments:
         mounts = [Mount("write", place, draft.tree), Mount("write", repo.profile.home, draft.home)]
         run_setup(repo, self._shell, view_of(repo, place, mounts, DOWNLOADS), self.trust_in(commit))
 
-        settings = repo.package_settings
-        product.remove_mount_points(draft.home, settings.texts)
+        has_home = product.remove_mount_points(draft.home)
         found, not_made = checkout.files(), {*checkout.tracked, *checkout.provided}
         has_copies = product.copies_sources(checkout, found, inputs_of(repo, commit), draft.home)
         made = found.keys() - not_made
         tops = tops_of(made, checkout.tracked)
         product.remove_sources(checkout, not_made)
         files.remove_tree(checkout.notes.root)
-        product.mask_secrets(draft.root, settings.secrets)
+        product.mask_secrets(draft.root, repo.package_settings.secrets)
         files.write(draft.listing, os.fsencode(listed(made)), sync=False)
-        manifest = Manifest(tops, has_home=any(draft.home.iterdir()), size_bytes=product.size_of(draft.root))
+        manifest = Manifest(tops, has_home=has_home, size_bytes=product.size_of(draft.root))
         files.write(draft.manifest_file, json.dumps(asdict(manifest)), sync=False)
         return has_copies
 

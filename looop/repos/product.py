@@ -3,8 +3,9 @@
 import filecmp
 import os
 import re
+import stat
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,7 +15,6 @@ from looop.repos.checkout import Checkout, folders_of
 from looop.repos.repo import Entries
 
 MAX_SEARCHED_BYTES = 4 * 1024 * 1024
-MOUNT_DEPTH = 8
 
 _SOURCE = re.compile(r".*\.(py|pyx|[cm]?[jt]sx?|rb|sh|bash|pl|lua|php|rs|go|c|cc|cpp|h|java|sql)")
 _INSTALLED_FROM_A_FOLDER = re.compile(rb'"url": ?"file:///looop/(?!downloads)')
@@ -88,12 +88,13 @@ def size_of(folder: Path) -> int:
     return sum(entry.stat(follow_symlinks=False).st_blocks * 512 for _, entry in files.walk(folder))
 
 
-def remove_mount_points(home: Path, settings_files: Container[str]) -> None:
-    """The sandbox leaves an empty file or folder wherever it showed something in the home."""
-    found = list(files.walk(home, lambda path: path.count("/") < MOUNT_DEPTH))
-    for path, entry in reversed(found):
-        with suppress(OSError):
-            if entry.is_dir(follow_symlinks=False):
-                os.rmdir(entry)
-            elif path in settings_files:
-                os.unlink(entry)
+def remove_mount_points(home: Path) -> bool:
+    """bubblewrap leaves an empty, read-only file wherever it showed one. Returns whether any other file is there."""
+    has_files = False
+    for _, entry in files.walk(home):
+        found = entry.stat(follow_symlinks=False)
+        if found.st_mode == stat.S_IFREG | 0o444 and not found.st_size:
+            os.unlink(entry)
+        else:
+            has_files |= not stat.S_ISDIR(found.st_mode)
+    return has_files

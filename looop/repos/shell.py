@@ -8,7 +8,7 @@ from pathlib import Path
 from looop.host import process
 from looop.host.bubblewrap import Mount
 from looop.model.errors import LooopError
-from looop.model.text import one_line
+from looop.model.text import one_line, plain_output
 from looop.model.workers import Check, CheckResult
 from looop.sandbox.base import Access, Network, Sandbox
 from looop.store.profile import Profile
@@ -81,7 +81,7 @@ class Shell:
         maybe_missing: list[str] = []
 
         def look(data: bytes) -> None:
-            line = data[-500:].decode(errors="replace")
+            line = plain_output(data[-500:])
             self.on_line(line)
             for pattern, names in ((_NOT_FOUND_BY_BASH, missing), (_NOT_FOUND_BY_A_SCRIPT, maybe_missing)):
                 if not names and (found := pattern.search(line)):
@@ -99,7 +99,7 @@ class Shell:
 
         if check.of_a_loop or ended.code in CANNOT_RUN:
             missing += maybe_missing
-        output = self.profile.secrets.mask((ended.stdout + ended.stderr).decode(errors="replace"))
+        output = self.profile.secrets.mask(plain_output(ended.stdout + ended.stderr))
         ending = f"could not find {missing[0]}" if missing else ended.in_words
         self.log(f"{output[-2_000:]}\n[looop] {ending}".lstrip())
         ran = not (ended.stopped or missing or ended.code in CANNOT_RUN)

@@ -188,6 +188,11 @@ class TestTheRecipe:
         self.init(project, "--verify", "echo new")
         assert (self.sensed(loop)["detail"]["tail"], "echo" in loop.read("sensors/app-tests.sh")) == ("new", False)
 
+    def test_colours_and_nuls_in_the_output_do_not_stop_the_rule(self, project, loop):
+        project.make()
+        self.init(project, "--verify", r"printf '\033[31mred\0 test'; false")
+        assert (self.sensed(loop)["detail"]["tail"], loop.tick().kind) == ("red test", "acted")
+
     def test_a_test_that_reads_a_submodule_is_green(self, project, loop):
         repo = with_submodule(project)
         assert "verify passes" in self.init(project, "--verify", "cat vendor/inner/data.txt")

@@ -148,7 +148,7 @@ def test_the_persons_certificate_is_there_for_set_up_and_the_rest_of_their_home_
     project.home_file("certs/other", "private")
     project.home_file(".npmrc", "cafile=~/certs/own.pem\nregistry=https://own.test/a-token/\nscript-shell=bash\n")
     project.make(setup="grep own.test ~/.npmrc && test $(ls ~/certs) = own.pem")
-    project.set(verify="grep script-shell ~/.npmrc && ! grep own.test ~/.npmrc && ! test -e ~/certs")
+    project.set(verify="grep script-shell ~/.npmrc && ! grep own.test ~/.npmrc && ! test -e ~/certs/own.pem")
     assert "verify passes" in loop.cli("repo", "check", "app").stdout
 
 
