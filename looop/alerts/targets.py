@@ -47,7 +47,7 @@ def deliver(profile: Profile, target: Target, alert: Alert, should_stop: Callabl
         argv = [target.address, *(word for line in _ON_MACOS for word in ("-e", line)), title, alert.message]
     else:
         argv = [target.address, "--", title, html.escape(alert.message, quote=False)]
-    job = process.Job(argv, profile.root, env, TIMEOUT_S, alert.message + "\n", keep_bytes=2_048)
+    job = process.Command(argv, profile.root, env, TIMEOUT_S, alert.message + "\n", keep_bytes=2_048)
     ended = process.run(job, lambda: "stopped" if should_stop() else None)
     if ended.ok or target.kind == "desktop":
         return ""

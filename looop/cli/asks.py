@@ -8,7 +8,7 @@ from looop.cli.console import AsJson, complain, profile_of, say, show, show_diff
 from looop.cli.sending import send
 from looop.model.requests import Respond
 from looop.model.waiting import span
-from looop.views.asks import ask_as_json, waiting_asks
+from looop.status.asks import ask_as_json, waiting_asks
 
 AskId = Annotated[str, typer.Argument(metavar="ID", help="The ask's id, or its start.")]
 Words = Annotated[list[str], typer.Argument(metavar="TEXT", help='Your words; "-" reads them from standard input.')]

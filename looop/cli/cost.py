@@ -7,7 +7,7 @@ import typer
 from looop.cli.console import AsJson, profile_of, safe, say, show, show_json
 from looop.model.text import plural, usd
 from looop.model.waiting import local_time, next_midnight
-from looop.views.cost import Spending, today_in_words
+from looop.status.cost import Spending, today_in_words
 
 BAR_WIDTH = 30
 SHOWN_DAYS = 14

@@ -12,10 +12,10 @@ from looop.model.errors import LooopError, Refused
 from looop.model.requests import RecordEdits, Rollback
 from looop.model.text import clip
 from looop.model.waiting import local_time
+from looop.pulse.requests import submit
 from looop.snapshots.versions import Versions
 from looop.store.holder import Holder
 from looop.store.profile import Profile
-from looop.tick.requests import submit
 
 LISTED = 30
 _ID_HELP = "A snapshot, or an id from `looop diff --list`."

@@ -7,7 +7,7 @@ import typer
 
 from looop.cli.console import say, show, text_from
 from looop.model.errors import Refused
-from looop.workers import mailbox
+from looop.supervisor import mailbox
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 

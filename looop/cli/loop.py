@@ -13,10 +13,10 @@ from looop.loops.catalog import Catalog
 from looop.loops.evidence import Proofs, checks_of
 from looop.loops.repos import Tree
 from looop.loops.trying import try_checks
-from looop.model.requests import Govern, Tried
+from looop.model.requests import LoopRequest, Tried
 from looop.model.text import clip_middle
+from looop.pulse.requests import submit
 from looop.store.settings import read_settings
-from looop.tick.requests import submit
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 RunId = Annotated[str, typer.Argument(metavar="RUN")]
@@ -91,28 +91,28 @@ def check(
 @loop.command()
 def start(ctx: typer.Context, name: Name) -> None:
     """Start a run now, whatever the trigger."""
-    send(profile_of(ctx), Govern("start", name), needs_pulse=True)
+    send(profile_of(ctx), LoopRequest("start", name), needs_pulse=True)
 
 
 @loop.command()
 def remove(ctx: typer.Context, name: Name) -> None:
     """Remove a loop. Its runs and branches stay."""
-    send(profile_of(ctx), Govern("remove", name))
+    send(profile_of(ctx), LoopRequest("remove", name))
 
 
 @loop.command()
 def accept(ctx: typer.Context, run: RunId) -> None:
     """Accept an escalated run, which makes its branch."""
-    send(profile_of(ctx), Govern("accept", run))
+    send(profile_of(ctx), LoopRequest("accept", run))
 
 
 @loop.command()
 def reject(ctx: typer.Context, run: RunId) -> None:
     """Reject a run, or stop one. Rejecting an approved one suspends its loop's approvals."""
-    send(profile_of(ctx), Govern("reject", run))
+    send(profile_of(ctx), LoopRequest("reject", run))
 
 
 @loop.command()
 def reset(ctx: typer.Context, name: Annotated[str, typer.Argument(metavar="[NAME]", show_default=False)] = "") -> None:
     """Close the breakers: all of them, or one loop's."""
-    send(profile_of(ctx), Govern("reset", name))
+    send(profile_of(ctx), LoopRequest("reset", name))

@@ -10,8 +10,8 @@ from looop.loops.catalog import Catalog
 from looop.loops.evidence import Proofs, checks_of
 from looop.model.text import one_line
 from looop.model.workers import Check
+from looop.status.runs import run_as_json, run_in_words
 from looop.store import loop_runs
-from looop.views.runs import run_as_json, run_in_words
 
 SHOWN_RUNS = 10
 _COLORS = {"RUNNING": "cyan", "AUTO_APPROVED": "green", "HUMAN_ESCALATED": "yellow", "BLOCKED": "red"}

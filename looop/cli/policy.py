@@ -11,9 +11,9 @@ from looop.model.errors import Refused
 from looop.model.requests import Edit
 from looop.model.schema import validate
 from looop.model.world import PLAYBOOK
+from looop.status.goals import goals_as_json
 from looop.store import policy
 from looop.store.profile import Profile
-from looop.views.goals import goals_as_json
 
 GoalId = Annotated[str, typer.Argument(metavar="ID")]
 Text = Annotated[str | None, typer.Argument(help='The whole new text; "-" or nothing reads standard input.')]

@@ -8,22 +8,22 @@ from typing import Annotated, Any
 
 import typer
 
-from looop.acting.edits import unified
 from looop.cli.console import AsJson, complain, profile_of, say, show, show_diff, show_json, with_progress
 from looop.host import files
 from looop.model.decision import decision_from
 from looop.model.errors import BadInput, Refused
 from looop.model.requests import Replay
 from looop.model.text import one_line, plural, usd
-from looop.sensing.documents import PLAYBOOK_CHARS
-from looop.snapshots.accounts import expression_in
+from looop.policy.documents import PLAYBOOK_CHARS
+from looop.policy.edits import unified
+from looop.pulse.requests import submit
 from looop.snapshots.chain import Chain, Entry
 from looop.snapshots.moves import recorded_prompt
+from looop.snapshots.provenance import expression_in
 from looop.store import call_files
 from looop.store.policy import MAX_FILE_BYTES
 from looop.store.profile import Profile
 from looop.store.settings import read_settings
-from looop.tick.requests import submit
 
 
 def replay(

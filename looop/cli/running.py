@@ -19,7 +19,7 @@ from looop.store.profile import Profile
 from looop.store.settings import read_settings
 
 if TYPE_CHECKING:
-    from looop.tick.session import Session
+    from looop.pulse.session import Session
 
 _COLORS = {"warning": "yellow", "error": "red"}
 
@@ -62,7 +62,7 @@ def tick(
     profile = profile_of(ctx).require()
     if dry_run:
         return _dry_run(profile, as_json)
-    from looop.tick.tick import tick
+    from looop.pulse.tick import tick
 
     with _session(profile, "tick", quiet=True) as session:
         outcome = tick(session, force=force)
@@ -78,7 +78,7 @@ def tick(
 
 
 def _dry_run(profile: Profile, as_json: bool) -> None:
-    from looop.tick.dry_run import dry_run
+    from looop.pulse.dry_run import dry_run
 
     prompt, remark = dry_run(profile)
     if as_json:
@@ -91,7 +91,7 @@ def _dry_run(profile: Profile, as_json: bool) -> None:
 
 @contextmanager
 def _session(profile: Profile, role: Role, *, quiet: bool) -> Iterator["Session"]:
-    from looop.tick.session import open_session
+    from looop.pulse.session import open_session
 
     with open_session(profile, role, None if quiet else _echo) as session:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

@@ -9,7 +9,7 @@ from looop.cli.policy import edit
 from looop.model.actions import DropSchedule, WriteSchedule
 from looop.model.schema import validate
 from looop.model.waiting import local_time, utc_time
-from looop.sensing.schedules import Schedules
+from looop.policy.schedules import Schedules
 from looop.store.writer import read_state
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]

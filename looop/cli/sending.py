@@ -7,7 +7,7 @@ from looop.store.profile import Profile
 
 
 def send(profile: Profile, request: Request, *, needs_pulse: bool = False) -> None:
-    from looop.tick.requests import submit
+    from looop.pulse.requests import submit
 
     say(submit(profile, request))
     if needs_pulse and not running_pulse(profile):

@@ -15,8 +15,8 @@ from looop.cli.console import profile_of
 from looop.host import files
 from looop.model.errors import BadInput, LooopError
 from looop.model.names import check_name
-from looop.ready import local
-from looop.ready.fitting import Json, as_text, version_of
+from looop.sensors.builtin import local
+from looop.sensors.builtin.fitting import Json, as_text, version_of
 
 MAX_MEMORY_BYTES = 128 * 1024 * 1024
 
@@ -46,7 +46,7 @@ def command(ctx: typer.Context, name: str, cwd: Path, cmd: str, at_head: bool = 
 
 @sense.command()
 def check(ctx: typer.Context, name: str, path: Path, cmd: str, needs_proof: bool = False) -> None:
-    from looop.ready.checking import command_on
+    from looop.sensors.builtin.checking import command_on
     from looop.store.settings import read_settings
 
     profile = profile_of(ctx)
@@ -55,7 +55,7 @@ def check(ctx: typer.Context, name: str, path: Path, cmd: str, needs_proof: bool
 
 @sense.command()
 def verify(ctx: typer.Context, name: str, repo: str) -> None:
-    from looop.ready.checking import verify_of
+    from looop.sensors.builtin.checking import verify_of
     from looop.store.settings import read_settings
 
     profile = profile_of(ctx)
@@ -66,7 +66,7 @@ def verify(ctx: typer.Context, name: str, repo: str) -> None:
 def http(
     ctx: typer.Context, name: str, url: str, pick: str = "@", next_page: str | None = None, header: Many = None
 ) -> None:
-    from looop.ready.http import read
+    from looop.sensors.builtin.http import read
 
     _with_memory(ctx, name, lambda memory: read(url, pick, next_page, header or [], profile_of(ctx).environ, memory))
 
@@ -75,7 +75,7 @@ def http(
 def github(
     ctx: typer.Context, name: str, repo: str, only: Many = None, label: Many = None, unlabelled: bool = False
 ) -> None:
-    from looop.ready.github import Query, read
+    from looop.sensors.builtin.github import Query, read
     from looop.store.writer import read_state
 
     def is_dealt_with(digest: str) -> bool:

@@ -13,8 +13,8 @@ from looop.model.errors import Refused
 from looop.model.schema import validate
 from looop.model.text import clip, did_you_mean
 from looop.model.waiting import span
-from looop.sensing.reading import stored_reading, take_reading
-from looop.sensing.scripts import Scripts
+from looop.sensors.reading import stored_reading, take_reading
+from looop.sensors.scripts import Scripts
 from looop.store.settings import read_settings
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]

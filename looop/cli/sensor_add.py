@@ -15,8 +15,8 @@ from looop.model.errors import BadInput, Refused
 from looop.model.requests import Edit
 from looop.model.rules import check_expression
 from looop.model.schema import validate
-from looop.ready.scripts import commits_of, script
 from looop.repos.source import Source
+from looop.sensors.builtin.scripts import commits_of, script
 from looop.store import policy
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]

@@ -5,10 +5,10 @@ import typer
 from looop.cli.console import AsJson, profile_of, show, show_json, show_table
 from looop.model.text import clip, plural
 from looop.model.waiting import span
+from looop.status.cost import today_in_words
+from looop.status.health import Health
+from looop.status.summary import status_as_json
 from looop.store import journal
-from looop.store.health import Health
-from looop.views.cost import today_in_words
-from looop.views.status import status_as_json
 
 SHOWN_WORKERS = 10
 

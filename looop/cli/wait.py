@@ -9,8 +9,8 @@ import typer
 from looop.cli.console import AsJson, profile_of, show, show_json
 from looop.model.errors import BadInput, LooopError
 from looop.model.waiting import parse_duration
+from looop.status.health import Health
 from looop.store import asks
-from looop.store.health import Health
 
 POLL_S = 0.25
 

@@ -14,11 +14,11 @@ from rich.text import Text
 
 from looop.cli.console import profile_of
 from looop.model.text import one_line
+from looop.status.cost import today_in_words
+from looop.status.health import Health
+from looop.status.summary import pulse_in_words
 from looop.store import asks, journal
-from looop.store.health import Health
 from looop.store.profile import Profile
-from looop.views.cost import today_in_words
-from looop.views.status import pulse_in_words
 
 REFRESH_S = 1
 BAR_WIDTH = 20

@@ -7,8 +7,8 @@ import typer
 from looop.cli.console import AsJson, profile_of, show, show_json
 from looop.model.waiting import local_time, span
 from looop.snapshots.chain import Chain
-from looop.store.health import Health
-from looop.views.why import explain, why_idle
+from looop.status.health import Health
+from looop.status.why import explain, why_idle
 
 
 def why(

@@ -41,7 +41,7 @@ def start(
     runner: Annotated[str | None, typer.Option(metavar="NAME", help="Rather than worker_runner.")] = None,
 ) -> None:
     """Start a worker. It runs on with or without a pulse."""
-    from looop.workers.launching import start_ahead
+    from looop.supervisor.launching import start_ahead
 
     profile, text = profile_of(ctx).require(), text_from(prompt)
     if not profile.lock.exists():
@@ -96,7 +96,7 @@ def restart(ctx: typer.Context, worker_id: WorkerId) -> None:
 def _direct(ctx: typer.Context, fields: dict[str, str | None], runner: str | None = None) -> None:
     from looop.cli.sending import send
     from looop.model.actions import ACTIONS
-    from looop.model.requests import Direct
+    from looop.model.requests import WorkerRequest
     from looop.model.schema import validate
 
-    send(profile_of(ctx), Direct(validate(ACTIONS[str(fields["action"])], fields, "worker"), runner))
+    send(profile_of(ctx), WorkerRequest(validate(ACTIONS[str(fields["action"])], fields, "worker"), runner))

@@ -30,9 +30,9 @@ from looop.store import allowances, records
 from looop.store.profile import Profile
 from looop.store.settings import read_settings
 from looop.store.worker_folder import WorkerFolder
-from looop.workers import mailbox
-from looop.workers.jobs import agent_for
-from looop.workers.launching import SUPERVISOR, launching
+from looop.supervisor import mailbox
+from looop.supervisor.launching import SUPERVISOR, launching
+from looop.tasks.jobs import agent_for
 
 SEND_WITHIN_S = 15 * MINUTE_S
 RETRY_S = 5

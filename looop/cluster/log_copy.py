@@ -1,16 +1,16 @@
-"""An envoy's copy of a node's log. Each line arrives once, even if an envoy is killed while it copies."""
+"""Copying a node's log into the worker's own, each line once, wherever the remote supervisor dies."""
 
 from dataclasses import dataclass
 
 from looop.host import files
 from looop.model.text import printable
 from looop.store import records
-from looop.workers.turn import MAX_LOG_BYTES, Turn
+from looop.supervisor.turn import MAX_LOG_BYTES, Turn
 
 
 @dataclass(frozen=True)
 class _Piece:
-    """It is recorded before it is added to the log, so that the next envoy can finish adding it."""
+    """It is recorded before it is added to the log, so that the next remote supervisor can finish adding it."""
 
     turn: str
     text: str = ""

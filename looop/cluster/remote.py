@@ -1,4 +1,4 @@
-"""The git remote between an envoy and a node. Its refs are under `refs/looop/`, so they start no CI.
+"""The git remote between a remote supervisor and a node. Its refs are under `refs/looop/`, so they start no CI.
 
 A turn's *ticket* is a ref whose parents are the commits that it needs. Taking it deletes it, which only one can do: so
 a turn runs at most once, and one whose ticket was taken back has cost nothing. Its *result* is a commit whose tree

@@ -1,4 +1,4 @@
-"""What an envoy and a node share of Temporal: the connection, the workflow, and the messages that pass through it."""
+"""What a remote supervisor and a node say to each other through Temporal."""
 
 import asyncio
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ class Parcel:
 
 @dataclass(frozen=True)
 class News:
-    """From the envoy to a turn under way: a signed message, or a lower allowance."""
+    """From the remote supervisor to a turn under way: a signed message, or a lower allowance."""
 
     name: str = ""
     text: str = ""

@@ -89,7 +89,7 @@ def _try_an_overlay(search_path: str, folder: Path) -> bool:
         (probe / "source").mkdir()
         mount = Mount("write", Path("/probe"), probe / "source", probe / "below")
         argv = [*command(search_path, [mount], mount.path), "/bin/sh", "-c", "echo > inner/probe"]
-        return process.run(process.Job(argv, Path("/"), {}, PROBE_TIMEOUT_S, sweep=False)).ok
+        return process.run(process.Command(argv, Path("/"), {}, PROBE_TIMEOUT_S, sweep=False)).ok
     finally:
         files.remove_tree(probe)
 
@@ -100,5 +100,5 @@ def why_not(search_path: str) -> str:
     if not shutil.which("bwrap", path=search_path):
         return "bubblewrap (bwrap) is not installed"
     argv = [*command(search_path, [], Path("/")), "/bin/sh", "-c", "! echo > /probe && echo > /tmp/probe"]
-    ended = process.run(process.Job(argv, Path("/"), {}, PROBE_TIMEOUT_S, sweep=False))
+    ended = process.run(process.Command(argv, Path("/"), {}, PROBE_TIMEOUT_S, sweep=False))
     return "" if ended.ok else one_line(ended.stderr.decode(errors="replace"), 200) or ended.in_words

@@ -90,7 +90,7 @@ class Git:
         argv = ["git", *(word for setting in (*_CONFIG, *self.config) for word in ("-c", setting)), *map(str, args)]
         cap = self.max_output_bytes
         return process.run(
-            process.Job(argv, self.folder, env, TIMEOUT_S, stdin, cap, max_stdout_bytes=cap, sweep=False)
+            process.Command(argv, self.folder, env, TIMEOUT_S, stdin, cap, max_stdout_bytes=cap, sweep=False)
         )
 
 

@@ -35,7 +35,7 @@ _serial = itertools.count(1)
 
 
 @dataclass(frozen=True)
-class Job:
+class Command:
     argv: Sequence[str]
     cwd: Path
     env: Mapping[str, str]
@@ -108,18 +108,18 @@ class _Output:
 
 
 def run(
-    job: Job,
+    command: Command,
     should_stop: Callable[[], Stop | None] = lambda: None,
     on_line: Callable[[bytes], None] | None = None,
     on_error_line: Callable[[bytes], None] | None = None,
 ) -> Exit:
-    """Runs `job` to its end. `should_stop` is asked after each read, and at least twenty times a second."""
-    mark = f"{job.env.get(trees.MARK, '')}/{os.getpid()}/{next(_serial)}"
-    stdout = _Output(job.keep_bytes, job.max_stdout_bytes, on_line)
-    stderr = _Output(job.keep_bytes, job.max_stderr_bytes, on_error_line)
+    """Runs `command` to its end. `should_stop` is asked after each read, and at least twenty times a second."""
+    mark = f"{command.env.get(trees.MARK, '')}/{os.getpid()}/{next(_serial)}"
+    stdout = _Output(command.keep_bytes, command.max_stdout_bytes, on_line)
+    stderr = _Output(command.keep_bytes, command.max_stderr_bytes, on_error_line)
     stopped: Stop | None = "stopped"
     try:
-        child = _start(job, mark)
+        child = _start(command, mark)
     except (OSError, ValueError) as error:
         return Exit(CANNOT_START, None, b"", f"cannot start: {cause_of(error)}".encode(errors="replace"))
     with child, selectors.PollSelector() as pipes:
@@ -127,9 +127,9 @@ def run(
             for pipe, output in ((child.stdout, stdout), (child.stderr, stderr)):
                 if pipe:
                     pipes.register(pipe, selectors.EVENT_READ, output)
-            stopped = _follow(job, child, pipes, lambda: _overflow(stdout, stderr) or should_stop())
+            stopped = _follow(command, child, pipes, lambda: _overflow(stdout, stderr) or should_stop())
         finally:
-            _end_tree(job, child, pipes, mark, stopped)
+            _end_tree(command, child, pipes, mark, stopped)
     return Exit(child.returncode, stopped or _overflow(stdout, stderr), stdout.value(), stderr.value())
 
 
@@ -155,23 +155,25 @@ def python(module: str, *args: str) -> list[str]:
     return [sys.executable, "-P", "-X", "utf8", "-m", module, *args]
 
 
-def _start(job: Job, mark: str) -> subprocess.Popen[bytes]:
+def _start(command: Command, mark: str) -> subprocess.Popen[bytes]:
     with ExitStack() as stack:
         stdin = None
-        if job.stdin:
+        if command.stdin:
             stdin = stack.enter_context(tempfile.TemporaryFile())
-            stdin.write(job.stdin if isinstance(job.stdin, bytes) else job.stdin.encode(errors="surrogateescape"))
+            stdin.write(
+                command.stdin if isinstance(command.stdin, bytes) else command.stdin.encode(errors="surrogateescape")
+            )
             stdin.seek(0)
         return subprocess.Popen(
-            job.argv,
+            command.argv,
             bufsize=0,
-            cwd=job.cwd,
-            env={**job.env, trees.MARK: mark},
+            cwd=command.cwd,
+            env={**command.env, trees.MARK: mark},
             stdin=stdin or subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT if job.merge_stderr else subprocess.PIPE,
+            stderr=subprocess.STDOUT if command.merge_stderr else subprocess.PIPE,
             start_new_session=True,
-            pass_fds=job.pass_fds,
+            pass_fds=command.pass_fds,
         )
 
 
@@ -180,10 +182,13 @@ def _overflow(*outputs: _Output) -> Stop | None:
 
 
 def _follow(
-    job: Job, child: subprocess.Popen[bytes], pipes: selectors.BaseSelector, should_stop: Callable[[], Stop | None]
+    command: Command,
+    child: subprocess.Popen[bytes],
+    pipes: selectors.BaseSelector,
+    should_stop: Callable[[], Stop | None],
 ) -> Stop | None:
     """Reads until the child is done or must be stopped. What it leaves holding its pipes gets only a moment more."""
-    deadline, pause_s = time.monotonic() + job.timeout_s, 0.0005
+    deadline, pause_s = time.monotonic() + command.timeout_s, 0.0005
     while pipes.get_map() or child.poll() is None:
         if pipes.get_map():
             _read(pipes, POLL_S)
@@ -208,7 +213,7 @@ def _read(pipes: selectors.BaseSelector, timeout_s: float) -> bool:
 
 
 def _end_tree(
-    job: Job, child: subprocess.Popen[bytes], pipes: selectors.BaseSelector, mark: str, stopped: Stop | None
+    command: Command, child: subprocess.Popen[bytes], pipes: selectors.BaseSelector, mark: str, stopped: Stop | None
 ) -> None:
     """A child that is over its money or its output is killed at once; any other may first clean up and report."""
     unclean = bool(stopped or pipes.get_map())
@@ -218,7 +223,7 @@ def _end_tree(
             trees.send_to_group(child.pid, signal.SIGSTOP)
             family = trees.descendants(child.pid)
             if stopped not in ("allowance", "overflow"):
-                trees.send_to_group(child.pid, job.stop_signal)
+                trees.send_to_group(child.pid, command.stop_signal)
                 trees.send_to_group(child.pid, signal.SIGCONT)
                 deadline = time.monotonic() + GRACE_S
                 while child.poll() is None and time.monotonic() < deadline:
@@ -227,7 +232,7 @@ def _end_tree(
         trees.send_to_group(child.pid, signal.SIGKILL)
         trees.send(family, signal.SIGKILL)
         child.wait()
-        if job.sweep or unclean:
+        if command.sweep or unclean:
             trees.end_marked(mark, trees.Identity.of(os.getpid()))
     deadline = time.monotonic() + LINGER_S
     while pipes.get_map() and time.monotonic() < deadline and _read(pipes, POLL_S):

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from looop.acting.edits import keep_replaced
 from looop.host import files
 from looop.loops.catalog import paths_of
 from looop.loops.context import unsupplied
@@ -20,7 +19,8 @@ from looop.model.loopspec import Binding, Loop
 from looop.model.requests import AddLoop
 from looop.model.schema import validate
 from looop.model.settings import Settings
-from looop.sensing.scripts import Scripts
+from looop.policy.edits import keep_replaced
+from looop.sensors.scripts import Scripts
 from looop.store import commits, loop_runs
 from looop.store.profile import Profile
 

@@ -33,7 +33,7 @@ class Part:
 
 def syntax_error(cmd: str, environ: Mapping[str, str]) -> str:
     env = {"PATH": environ.get("PATH", os.defpath), "LC_ALL": "C"}
-    ended = process.run(process.Job(["bash", "-n"], Path("/"), env, PARSE_TIMEOUT_S, f"{cmd}\n", sweep=False))
+    ended = process.run(process.Command(["bash", "-n"], Path("/"), env, PARSE_TIMEOUT_S, f"{cmd}\n", sweep=False))
     said = one_line(ended.stderr.decode(errors="replace").partition("\n")[0].removeprefix("bash: "), 200)
     return "" if ended.ok else f"bash cannot parse it: {said or ended.in_words}"
 

@@ -7,18 +7,18 @@ from pathlib import Path
 from looop.loops.breakers import Breakers, Ruled
 from looop.loops.rulings import recording, with_branch
 from looop.loops.starting import MAKING
-from looop.model.accounts import Account, Step
 from looop.model.errors import LooopError, Refused
 from looop.model.loop_runs import Run
+from looop.model.provenance import Provenance, Step
 from looop.model.seals import Seal
 from looop.repos.source import Source
-from looop.snapshots.accounts import expression_in
 from looop.snapshots.chain import Chain, seal
+from looop.snapshots.provenance import expression_in
 from looop.store import asks, fleet, journal, loop_runs
 from looop.store.commits import Applied
 from looop.store.profile import Profile
 from looop.store.writer import Writer
-from looop.workers import steering
+from looop.tasks import steering
 
 
 def reply(writer: Writer, run_id: str, *, agrees: bool) -> Applied:
@@ -97,5 +97,5 @@ def _settled(writer: Writer, run: Run, line: str, *, agrees: bool) -> Applied:
 
 
 def _seal(writer: Writer, line: str, word: dict[str, object]) -> Seal:
-    account = Account("approval", "a person", {"Wake": [Step(f"a person {line}")]}, [], {"by": "a person"}, [word])
+    account = Provenance("approval", "a person", {"Wake": [Step(f"a person {line}")]}, [], {"by": "a person"}, [word])
     return seal(writer, account).seal

@@ -10,19 +10,19 @@ from looop.loops.breakers import ESCALATIONS_A_DAY, Breakers, Ruled
 from looop.loops.evidence import Proofs
 from looop.loops.repos import results_of
 from looop.loops.starting import package_state
-from looop.model.accounts import Account, Step
 from looop.model.errors import BadInput, LooopError
 from looop.model.loop_runs import Run
 from looop.model.loopspec import MAX_ROUNDS
 from looop.model.outcomes import Outcome
+from looop.model.provenance import Provenance, Step
 from looop.model.quarantine import Material
 from looop.model.state import Note
 from looop.model.text import canonical, sha256
 from looop.model.waiting import utc_time
 from looop.repos.publishing import publish
 from looop.repos.source import Source
-from looop.snapshots.accounts import expression_in
 from looop.snapshots.chain import seal
+from looop.snapshots.provenance import expression_in
 from looop.store import commits, journal, loop_runs, outbox
 from looop.store.profile import Profile
 from looop.store.writer import Writer
@@ -166,7 +166,7 @@ def _provenance(profile: Profile, run: Run, facts: Facts, rows: list[Row]) -> di
     return dict(sorted(record.items()))
 
 
-def _account(run: Run, provenance: dict[str, Any]) -> Account:
+def _account(run: Run, provenance: dict[str, Any]) -> Provenance:
     latest = run.round
     rounds = [
         Step(f"round {number}: {each.diff.summary}; {'; '.join(progress.complaints(run, each)) or 'no complaint'}")
@@ -174,7 +174,7 @@ def _account(run: Run, provenance: dict[str, Any]) -> Account:
         if each.diff
     ]
     said = [(f"review:{seat}", canonical(asdict(review))) for seat, review in latest.reviews.items()]
-    return Account(
+    return Provenance(
         "ruling",
         ISSUER,
         {

@@ -20,10 +20,10 @@ from looop.model.workers import Inspection, Retry, Worker
 from looop.runners.calls import Call, call
 from looop.sandbox.grants import would_be_confined
 from looop.store import allowances, call_files, commits, fleet, journal, loop_runs
-from looop.store.fleet import Standing
+from looop.store.fleet import WorkerStatus
 from looop.store.worker_folder import WorkerFolder
 from looop.store.writer import Writer
-from looop.workers.starting import next_turn
+from looop.tasks.starting import next_turn
 
 MAX_INTERRUPTIONS = 3
 UNSTATED_LIMIT_S = 15 * MINUTE_S
@@ -45,7 +45,7 @@ class Stepper:
 
     def step(self, run: Run) -> Outcome | None:
         """None while its worker or a person has the next word. Raises Waits. Any other trouble escalates."""
-        found = fleet.standing(WorkerFolder.of(self.writer.profile, run.id)) if run.turn else None
+        found = fleet.status_of(WorkerFolder.of(self.writer.profile, run.id)) if run.turn else None
         if run.ask or (found and not found.worker.is_over):
             return None
         if (step := progress.next_step(run)) == "rule":
@@ -74,7 +74,7 @@ class Stepper:
         self._require_money(run, run.maker)
         return self._launch(run, f"{run.maker} is making the change", makers_prompt(self.writer.profile, run), None)
 
-    def _collect(self, run: Run, step: progress.NextStep, found: Standing | None) -> Outcome:
+    def _collect(self, run: Run, step: progress.NextStep, found: WorkerStatus | None) -> Outcome:
         if found is None:
             raise Refused("the files of its worker are gone")
         run = run.in_round(maker_usd=run.round.maker_usd + max(found.cost_usd - run.maker_usd, 0))
@@ -86,14 +86,14 @@ class Stepper:
             return self._give_up(run, f"its worker {found.state}: {found.detail}")
         return (self._measure if step == "make" else self._take_results)(replace(run, setbacks=0), found)
 
-    def _measure(self, run: Run, found: Standing) -> Outcome:
+    def _measure(self, run: Run, found: WorkerStatus) -> Outcome:
         diff = measure(self.writer.profile, run, found.progress.commit or run.base)
         twin = next((each for each in run.rounds if each.diff and each.diff.tree == diff.tree), Round())
         said = found.detail if found.state == "failed" else ""
         run = run.in_round(diff=diff, checks=twin.checks, doubts=twin.doubts, reviews=twin.reviews, maker_said=said)
         return self._save(run, f"measured {diff.summary}" + (f"; the maker failed: {said}" if said else ""))
 
-    def _take_results(self, run: Run, found: Standing) -> Outcome:
+    def _take_results(self, run: Run, found: WorkerStatus) -> Outcome:
         if not (results := found.progress.after):
             raise Refused(f"its checks could not be run: {found.detail}")
         diff, proofs = run.round.diff, Proofs(self.writer.profile, run.loop)
@@ -140,7 +140,7 @@ class Stepper:
         why = "; ".join(progress.complaints(run, run.round))
         return self._save(replace(run, rounds=[*run.rounds, Round()]), f"sent back to the maker: {one_line(why, 400)}")
 
-    def _reason_to_wait(self, found: Standing) -> str:
+    def _reason_to_wait(self, found: WorkerStatus) -> str:
         """A maker that met the day's cap or a usage limit has not had its turn."""
         worker, ended = found.worker, found.progress
         if ended.fault == "usage_limit":

@@ -14,17 +14,17 @@ from looop.model.actions import ArchiveGoal, WriteGoal
 from looop.model.errors import LooopError, cause_of
 from looop.model.requests import Edit
 from looop.model.schema import validate
+from looop.pulse.requests import submit
 from looop.snapshots.chain import Chain
+from looop.status import why as explaining
+from looop.status.asks import ask_as_json, waiting_asks
+from looop.status.cost import Spending
+from looop.status.goals import goals_as_json
+from looop.status.health import Health
+from looop.status.summary import status_as_json
 from looop.store import journal as journal_file
 from looop.store import policy
-from looop.store.health import Health
 from looop.store.profile import Profile
-from looop.tick.requests import submit
-from looop.views import why as explaining
-from looop.views.asks import ask_as_json, waiting_asks
-from looop.views.cost import Spending
-from looop.views.goals import goals_as_json
-from looop.views.status import status_as_json
 
 P = ParamSpec("P")
 Json = dict[str, Any]

@@ -4,10 +4,10 @@ import shlex
 from dataclasses import dataclass, field
 from typing import Literal
 
-from looop.model.accounts import Account
 from looop.model.actions import AnyAction, FileAction, RunShell
 from looop.model.asks import Ask
 from looop.model.decision import Decision
+from looop.model.provenance import Provenance
 from looop.model.seals import Seal
 from looop.model.text import canonical, digest
 
@@ -99,7 +99,7 @@ class Move:
 @dataclass(frozen=True)
 class Proposal:
     move: Move
-    account: Account
+    account: Provenance
 
 
 @dataclass(frozen=True)

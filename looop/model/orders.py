@@ -30,7 +30,7 @@ class Order:
 
 @dataclass(frozen=True)
 class Dispatch:
-    """What an envoy needs. It holds the settings of that time, so that an edit strands no turn."""
+    """What a remote supervisor needs. It holds the settings of that time, so that an edit strands no turn."""
 
     order: Order
     snapshot: str

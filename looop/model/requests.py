@@ -61,7 +61,7 @@ class Rollback:
 
 
 @dataclass(frozen=True)
-class Direct:
+class WorkerRequest:
     """A person's own start, message or kill of a worker."""
 
     action: Action
@@ -85,7 +85,7 @@ class AddLoop:
 
 
 @dataclass(frozen=True)
-class Govern:
+class LoopRequest:
     kind: Literal["start", "remove", "reset", "accept", "reject"]
     name: str
     """Of a loop; to accept or reject, of a run."""
@@ -103,7 +103,20 @@ class Tried:
     kind: Literal["tried"] = "tried"
 
 
-Request = Steer | Respond | Edit | Probe | Replay | RecordEdits | Rollback | Direct | Fleet | AddLoop | Govern | Tried
+Request = (
+    Steer
+    | Respond
+    | Edit
+    | Probe
+    | Replay
+    | RecordEdits
+    | Rollback
+    | WorkerRequest
+    | Fleet
+    | AddLoop
+    | LoopRequest
+    | Tried
+)
 
 
 @dataclass(frozen=True)

@@ -203,7 +203,7 @@ class Progress:
     reports: list[str] = field(default_factory=list)
     node: str | None = None
     unreachable: str = ""
-    """What the envoy of a turn on a node cannot reach just now."""
+    """What the remote supervisor of a turn on a node cannot reach just now."""
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,14 @@ from looop.host import files, memory
 from looop.model.errors import cause_of
 from looop.model.waiting import FRESH_ATTEMPTS, Wait
 from looop.pulse.pacing import Echoes, next_wake
+from looop.pulse.report import report_error
+from looop.pulse.session import Session
+from looop.pulse.tick import tick
 from looop.pulse.watcher import Watcher
 from looop.store import fleet, requests
 from looop.store.lock import Lost
 from looop.store.vitals import BEAT_S
 from looop.store.worker_folder import WorkerFolder
-from looop.tick.report import report_error
-from looop.tick.session import Session
-from looop.tick.tick import tick
 
 LONGEST_RETRY_S = 30
 PATIENCE_S = 5

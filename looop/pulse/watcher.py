@@ -13,7 +13,7 @@ from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
 from looop.model.names import is_litter
-from looop.sensing.scripts import Script
+from looop.sensors.scripts import Script
 from looop.store.profile import Profile
 
 QUIET_S = 0.01

@@ -10,6 +10,7 @@ from looop.host.bubblewrap import Mount
 from looop.model.errors import RepoTrouble
 from looop.model.secrets import MASK
 from looop.model.workers import Check, CheckResult
+from looop.repos.commands import as_one_word
 from looop.repos.package_settings import PackageSettings
 from looop.repos.repo import Repo
 from looop.repos.shell import Shell, View
@@ -49,6 +50,9 @@ class SetupFailed(RepoTrouble):
         name, output = shlex.quote(repo.settings.name), result.output.strip().splitlines()[-SHOWN_LINES:]
         problem = f"the setup of {name}, `{result.cmd}`, failed: {result.ending}"
         fix = f"mend that and run `looop repo check {name}`, or give another with `looop repo add {name} --setup CMD`"
+        if "ERESOLVE" in result.output and "--legacy-peer-deps" not in result.cmd:
+            lenient = as_one_word(f"{result.cmd} --legacy-peer-deps")
+            fix = f"its dependencies conflict; try `looop repo add {name} --setup {lenient}`"
         super().__init__("\n".join([problem, *output]), fix)
         self.result, self.lacked_credentials = result, lacked_credentials
         self.is_of_the_repo = is_of_the_repo

@@ -91,7 +91,7 @@ class Shell:
         self.log(f"$ {check.cmd}")
         argv = [self.profile.which("bash") or "bash", "-c", _WATCHFUL_BASH, "bash", check.cmd]
         env = {"LOOOP_ROLE": "verify", **self.variables, **view.env}
-        job = process.Job(argv, view.cwd, env, self.timeout_s, keep_bytes=KEPT_BYTES, merge_stderr=True)
+        job = process.Command(argv, view.cwd, env, self.timeout_s, keep_bytes=KEPT_BYTES, merge_stderr=True)
         network = replace(network or Network(), on_refused=self.on_refused)
         access = Access([*view.mounts, *self.mounts], network, first_on_path=view.first_on_path)
         ended = self.sandbox.run(job, access, lambda: "stopped" if self.should_stop() else None, look)

@@ -33,7 +33,9 @@ def copy_into(shell: Shell, shared: Path, own: Path) -> None:
                 pending.append((entry, there))
         if new:
             argv = ["cp", "--archive", "--reflink=auto", "--", *new, str(target)]
-            ended = process.run(process.Job(argv, target, {"PATH": shell.profile.search_path}, math.inf, sweep=False))
+            ended = process.run(
+                process.Command(argv, target, {"PATH": shell.profile.search_path}, math.inf, sweep=False)
+            )
             if not ended.ok:
                 raise LooopError(
                     f"copying its environment failed: {one_line(ended.stderr.decode(errors='replace'), 300)}"

@@ -75,7 +75,7 @@ def call(writer: Writer, settings: Settings, asked: Call, should_stop: Callable[
     return Answer(stream.answer, fault, cost, stream.model)
 
 
-def _prepare(profile: Profile, launch: Launch, asked: Call, timeout_s: float) -> process.Job:
+def _prepare(profile: Profile, launch: Launch, asked: Call, timeout_s: float) -> process.Command:
     """A built-in kind runs in an empty folder, so that it finds no project files."""
     runner: Runner = launch.runner
     kind = KINDS[runner.kind]
@@ -88,7 +88,7 @@ def _prepare(profile: Profile, launch: Launch, asked: Call, timeout_s: float) ->
         for name, text in invocation.files.items():
             files.write(launch.folder / name, text, sync=False)
     program = find_program(profile, runner) if runner.kind in AGENT_KINDS else None
-    return process.Job(
+    return process.Command(
         [program or invocation.argv[0], *invocation.argv[1:]],
         cwd,
         invocation.env | runner_env(profile, runner, asked.question.role),

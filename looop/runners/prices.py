@@ -32,7 +32,7 @@ def price_usd(model: str | None, tokens: Tokens) -> float:
 def _rates(model: str) -> Rates:
     if not model:
         return DEAREST
-    job = process.Job(process.python(__name__), Path("/"), os.environ, LOOKUP_TIMEOUT_S, model, sweep=False)
+    job = process.Command(process.python(__name__), Path("/"), os.environ, LOOKUP_TIMEOUT_S, model, sweep=False)
     try:
         rates: Rates = json.loads(process.run(job).stdout)
     except ValueError:

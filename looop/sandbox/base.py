@@ -63,7 +63,7 @@ class Sandbox(Protocol):
 
     def run(
         self,
-        job: process.Job,
+        job: process.Command,
         access: Access,
         should_stop: Callable[[], process.Stop | None],
         *on_lines: Callable[[bytes], None],

@@ -30,7 +30,7 @@ class Bubblewrap:
 
     def run(
         self,
-        job: process.Job,
+        job: process.Command,
         access: Access,
         should_stop: Callable[[], process.Stop | None],
         *on_lines: Callable[[bytes], None],
@@ -60,7 +60,7 @@ class NoSandbox:
 
     def run(
         self,
-        job: process.Job,
+        job: process.Command,
         access: Access,
         should_stop: Callable[[], process.Stop | None],
         *on_lines: Callable[[bytes], None],

@@ -18,26 +18,26 @@ from looop.model.rules import Matches
 from looop.model.settings import AGENT_KINDS, NO_RUNNER, Settings
 from looop.model.text import plural, usd
 from looop.model.world import PLAYBOOK, World
+from looop.policy.documents import Documents
+from looop.policy.schedules import Schedules
+from looop.pulse.report import problems_of_rules, problems_of_sensors
+from looop.pulse.requests import submit
 from looop.repos.folder import RepoFolder
 from looop.runners.environment import find_program
 from looop.sandbox.grants import grants
-from looop.sensing.documents import Documents
-from looop.sensing.schedules import Schedules
-from looop.sensing.sensors import Sensors
+from looop.sensors.sensors import Sensors
 from looop.setup.programs import missing_program
 from looop.snapshots.chain import Chain
 from looop.snapshots.signed_policy import SignedPolicy
+from looop.status.health import Health
 from looop.store import asks, outbox, seed
-from looop.store.health import Health
 from looop.store.holder import Holder
 from looop.store.ledger import Ledger
 from looop.store.profile import Profile
 from looop.store.rules import watch_rules
 from looop.store.settings import read_settings
 from looop.store.vitals import Vitals
-from looop.tick.report import problems_of_rules, problems_of_sensors
-from looop.tick.requests import submit
-from looop.workers.starting import require_usable
+from looop.tasks.starting import require_usable
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ from typing import Literal
 
 from ruamel.yaml import YAML
 
-from looop.acting.edits import keep_replaced
 from looop.host import files
 from looop.model.errors import BadInput
-from looop.ready.scripts import commits_of, script
+from looop.policy.edits import keep_replaced
 from looop.repos.folder import RepoFolder
 from looop.repos.source import Source
+from looop.sensors.builtin.scripts import commits_of, script
 from looop.setup import repos
 from looop.store import seed
 from looop.store.profile import Profile

@@ -114,7 +114,7 @@ class Service:
 
     def _tell(self, *args: str, must: bool = True) -> None:
         argv = ["launchctl", *args] if self.manager == "launchd" else ["systemctl", "--user", *args]
-        ended = process.run(process.Job(argv, Path("/"), self.profile.environ, 60, sweep=False))
+        ended = process.run(process.Command(argv, Path("/"), self.profile.environ, 60, sweep=False))
         if must and not ended.ok:
             said = one_line(ended.stderr.decode(errors="replace")) or ended.in_words
             raise LooopError(f"wrote {self.path}, but `{' '.join(argv)}` failed: {said}")

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from looop.host import files
-from looop.model.accounts import Account
 from looop.model.errors import BadInput, Refused
+from looop.model.provenance import Provenance
 from looop.model.seals import Head, Seal, snapshot_id
 from looop.model.waiting import local_day, utc_time
-from looop.snapshots import accounts, parser
+from looop.snapshots import parser
 from looop.snapshots.document import DIGEST_KEY, SIGNATURE_KEY, Snapshot
 from looop.snapshots.keys import Keyring, signer_of
 from looop.snapshots.verifying import Judgement, verify
@@ -145,7 +145,7 @@ def ready_to_seal(writer: Writer) -> None:
     chain.keyring.signing_key(head.key if (head := chain.newest()) else "")
 
 
-def seal(writer: Writer, account: Account) -> Entry:
+def seal(writer: Writer, account: Provenance) -> Entry:
     """Adds a snapshot to the chain with the writer's next commit. Returns it as read back and judged."""
     profile, now = writer.profile, writer.profile.clock()
     chain = Chain(profile, writer.state.head)
@@ -158,7 +158,9 @@ def seal(writer: Writer, account: Account) -> Entry:
         "ParentSnapshotId": parent.digest,
         "JournalOffset": str(files.size(profile.journal)),
     }
-    text = accounts.write(account.masked(profile.secrets), metadata, lambda text: chain.keyring.sign(text, parent.key))
+    text = provenance.write(
+        account.masked(profile.secrets), metadata, lambda text: chain.keyring.sign(text, parent.key)
+    )
     snapshot, path = parser.parse(text), profile.snapshots / str(local_day(now)) / f"{snapshot_id(number)}.md"
     key = signer_of(snapshot.metadata[SIGNATURE_KEY])
     writer.stage(commits.put(path, text))

@@ -2,21 +2,21 @@
 
 from dataclasses import replace
 
-from looop.model.accounts import Account, Step
 from looop.model.asks import Ask
 from looop.model.decision import Decision, decision_from
 from looop.model.errors import Refused
 from looop.model.gate import Clearance
 from looop.model.moves import Move
+from looop.model.provenance import Provenance, Step
 from looop.model.text import canonical, sha256
-from looop.snapshots.accounts import expression_in
 from looop.snapshots.chain import Chain, Entry, seal
+from looop.snapshots.provenance import expression_in
 from looop.store import call_files
 from looop.store.profile import Profile
 from looop.store.writer import Writer
 
 
-def seal_move(writer: Writer, move: Move, account: Account, clearance: Clearance) -> Entry:
+def seal_move(writer: Writer, move: Move, account: Provenance, clearance: Clearance) -> Entry:
     """A snapshot keeps no secret. Of a decision that holds one it has the masked text, and the real digest."""
     expression = _expression(move)
     metadata = {"Run": move.id, "Gate": clearance.kind} | ({"Replaces": move.base} if move.base else {})

@@ -18,7 +18,7 @@ from looop.store.worker_folder import WorkerFolder
 
 
 @dataclass(frozen=True)
-class Standing:
+class WorkerStatus:
     worker: Worker
     progress: Progress
     state: WorkerState
@@ -76,30 +76,30 @@ class Standing:
         }
 
 
-def standing(folder: WorkerFolder) -> Standing | None:
+def status_of(folder: WorkerFolder) -> WorkerStatus | None:
     worker = records.load(Worker, folder.record)
     if worker is None:
         return None
     supervised = folder.is_supervised()  # Asked first: a supervisor writes its ending before it goes.
     progress = folder.read_progress() or Progress()
     if worker.state != "running":
-        return Standing(worker, progress, worker.state, worker.verify, worker.booked_usd, worker.detail)
+        return WorkerStatus(worker, progress, worker.state, worker.verify, worker.booked_usd, worker.detail)
     if progress.turn != worker.turn:
         progress = Progress()
     state = "running" if supervised else progress.ending or ("running" if folder.dispatch.exists() else "failed")
     cost_usd = round(worker.booked_usd + progress.cost_usd, 8)
     if state == "running":
-        return Standing(worker, progress, state, None, cost_usd, "")
+        return WorkerStatus(worker, progress, state, None, cost_usd, "")
     verify = None if worker.of_a_loop else verdict(folder.read_job().checks, progress)
-    return Standing(worker, progress, state, verify, cost_usd, progress.detail if progress.ending else DIED)
+    return WorkerStatus(worker, progress, state, verify, cost_usd, progress.detail if progress.ending else DIED)
 
 
-def everyone(profile: Profile) -> list[Standing]:
+def everyone(profile: Profile) -> list[WorkerStatus]:
     """Oldest first. One whose record cannot be read is left out."""
     found = []
     for worker_id in files.names_in(profile.workers):
         with suppress(BadInput, ValueError, NotADirectoryError):
-            found.append(standing(WorkerFolder.of(profile, worker_id)))
+            found.append(status_of(WorkerFolder.of(profile, worker_id)))
     return sorted(filter(None, found), key=lambda each: each.worker.started)
 
 
@@ -108,18 +108,18 @@ def running_ids(profile: Profile) -> list[str]:
     return [allowance.worker for allowance in allowances.still_open(profile) if allowance.worker]
 
 
-def require(profile: Profile, worker_id: str) -> Standing:
+def require(profile: Profile, worker_id: str) -> WorkerStatus:
     with suppress(ValueError):
-        if found := standing(WorkerFolder.of(profile, check_branch_name(worker_id))):
+        if found := status_of(WorkerFolder.of(profile, check_branch_name(worker_id))):
             return found
     raise Refused(f"there is no worker {worker_id!r}{did_you_mean(worker_id, files.names_in(profile.workers))}")
 
 
-def running(profile: Profile) -> list[Standing]:
+def running(profile: Profile) -> list[WorkerStatus]:
     found = []
     for worker_id in running_ids(profile):
         with suppress(BadInput, ValueError):
-            found.append(standing(WorkerFolder.of(profile, worker_id)))
+            found.append(status_of(WorkerFolder.of(profile, worker_id)))
     return [each for each in found if each and each.state == "running"]
 
 
@@ -136,7 +136,7 @@ def troubles_of_the_queued(profile: Profile) -> Iterator[Trouble]:
     for worker_id in files.stems_in(profile.retries, ".json"):
         with suppress(BadInput, ValueError):
             retry = records.load(Retry, profile.retries / f"{worker_id}.json")
-            found = standing(WorkerFolder.of(profile, worker_id))
+            found = status_of(WorkerFolder.of(profile, worker_id))
             if retry and found and retry.problem and (retry.outcome or not found.progress.agent_began):
                 fix = f"{retry.fix}. It is tried again by itself"
                 yield Trouble(f"queued:{worker_id}", f"worker {worker_id} waits: {retry.problem}", fix)

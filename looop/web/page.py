@@ -13,16 +13,16 @@ from looop.model.errors import BadInput
 from looop.model.text import printable, usd
 from looop.model.waiting import local_day, span
 from looop.snapshots.chain import Chain
+from looop.status.asks import waiting_asks
+from looop.status.cost import today_in_words
+from looop.status.health import Health
+from looop.status.runs import run_in_words
+from looop.status.summary import pulse_in_words
+from looop.status.why import explain
 from looop.store import fleet, journal, loop_runs
-from looop.store.health import Health
 from looop.store.ledger import Ledger
 from looop.store.profile import Profile
 from looop.store.worker_folder import WorkerFolder
-from looop.views.asks import waiting_asks
-from looop.views.cost import today_in_words
-from looop.views.runs import run_in_words
-from looop.views.status import pulse_in_words
-from looop.views.why import explain
 
 MOVES, DAYS, RUNS, WORKERS, LOG_LINES = 60, 14, 8, 12, 200
 

@@ -21,8 +21,8 @@ from starlette.staticfiles import StaticFiles
 
 from looop.model.errors import BadInput, LooopError, cause_of
 from looop.model.requests import Respond
+from looop.pulse.requests import submit
 from looop.store.profile import Profile
-from looop.tick.requests import submit
 from looop.web.page import Page
 
 HOST = "127.0.0.1"

@@ -5,8 +5,8 @@ import random
 import subprocess
 
 from looop.model.waiting import DAY_S
+from looop.pulse.tick import tick
 from looop.store import seed
-from looop.tick.tick import tick
 from tests.bench.rows import Row
 from tests.real_runners.conftest import real_agents
 from tests.real_runners.test_deciding import answer

@@ -12,8 +12,8 @@ from pathlib import Path
 import psutil
 
 from looop.pulse import pulse
+from looop.pulse.session import open_session
 from looop.store.profile import Profile
-from looop.tick.session import open_session
 
 MEASURED_AT = (100, 100_000)
 

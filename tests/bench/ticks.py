@@ -9,9 +9,9 @@ import sys
 import threading
 import time
 
+from looop.pulse import act, session
+from looop.pulse.tick import tick
 from looop.snapshots.history import History
-from looop.tick import act, session
-from looop.tick.tick import tick
 from tests.bench.rows import Row, by_turns
 from tests.support.loop import Loop
 

@@ -15,7 +15,7 @@ from temporalio.service import RPCError
 from looop.cluster.temporal import Parcel, TurnWorkflow, Unreachable, connect
 from looop.model.actions import KillWorker, StartWorker, TellWorker
 from looop.model.errors import BadInput
-from looop.model.requests import Direct
+from looop.model.requests import WorkerRequest
 from looop.model.settings import Cluster, Tls
 from looop.store import fleet
 from tests.support.loop import Repo, until
@@ -30,7 +30,7 @@ UNTIL_TOLD = 'echo begun; until [ -n "$(ls ../told)" ]; do sleep 0.1; done; looo
 
 
 def start(loop, name="w", **fields):
-    return loop.request(Direct(StartWorker(id=name, prompt=f"Task {name}", **fields)))
+    return loop.request(WorkerRequest(StartWorker(id=name, prompt=f"Task {name}", **fields)))
 
 
 def begun(loop, name="w"):
@@ -83,7 +83,7 @@ def test_asks_tell_kill_logs_and_verify_are_as_they_are_locally(loop, cluster):
         True,
         waiting.progress.node,
     )
-    loop.request(Direct(TellWorker(id="w", message="Wrap it up")))
+    loop.request(WorkerRequest(TellWorker(id="w", message="Wrap it up")))
     failed = loop.finish()
     assert (failed.state, failed.verify, loop.log().count("Wrap it up"), loop.costs) == (
         "failed",
@@ -95,7 +95,7 @@ def test_asks_tell_kill_logs_and_verify_are_as_they_are_locally(loop, cluster):
     cluster.works(f"echo partial > app.txt; {SPEND}; echo begun; sleep 600")
     start(loop, "k", repo="app")
     begun(loop, "k")
-    loop.request(Direct(KillWorker(id="k")))
+    loop.request(WorkerRequest(KillWorker(id="k")))
     killed = loop.finish("k")
     assert (killed.state, killed.detail, loop.costs[2:]) == ("killed", "stopped by a person", [0.25])
     assert repo.git("show", "looop/k:app.txt") == "partial"
@@ -232,7 +232,7 @@ def test_a_node_takes_only_what_a_trusted_key_signed_and_only_once(loop, cluster
     cluster.works(SPEND)
     start(loop, "withdrawn")
     until(lambda: cluster.refs)
-    loop.request(Direct(KillWorker(id="withdrawn")))
+    loop.request(WorkerRequest(KillWorker(id="withdrawn")))
     one.start()
     start(loop)
     assert (loop.finish().state, loop.costs) == ("done", [0, 0.25])

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from looop.model.actions import KillWorker
-from looop.model.requests import Direct
+from looop.model.requests import WorkerRequest
 from tests.real_runners.conftest import KINDS
 from tests.real_runners.test_deciding import USD
 from tests.support.loop import until
@@ -120,6 +120,6 @@ def test_no_request_follows_a_dear_response_whose_command_ends_at_once(agents, l
 def test_one_that_is_killed_is_booked_for_what_it_used(agents, loop, kind):
     start(agents, kind, runs(kind, "echo one"), runs(kind, "touch started; sleep 600"))
     until((loop.root / "workers/w/work/started").exists, 60)
-    loop.request(Direct(KillWorker(id="w")))
+    loop.request(WorkerRequest(KillWorker(id="w")))
     assert_booked(loop, kind, responses=2)
     assert not os.listdir(loop.root / ".state/allowances")

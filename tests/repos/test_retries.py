@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from looop.model.actions import KillWorker
-from looop.model.requests import Direct
+from looop.model.requests import WorkerRequest
 from tests.support.loop import until
 from tests.support.project import FIX, IS_FIXED
 
@@ -42,14 +42,14 @@ def test_what_would_stop_the_branch_is_found_before_a_model_is_paid(project, loo
         0,
         True,
     )
-    loop.request(Direct(KillWorker(id="w")))
+    loop.request(WorkerRequest(KillWorker(id="w")))
     assert (loop.worker().state, loop.troubles) == ("killed", "")
 
 
 def test_a_worker_that_is_killed_while_it_waits_gets_its_branch(project, loop):
     project.make()
     project.work(f"{FIX}; looop ask Now")
-    loop.request(Direct(KillWorker(id="w")))
+    loop.request(WorkerRequest(KillWorker(id="w")))
     assert (loop.finish().state, project.changed(), paid(loop), loop.json("asks")) == ("killed", ["M app.txt"], 1, [])
 
 

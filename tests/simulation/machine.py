@@ -54,7 +54,7 @@ class Machine:
 
     def _failing(self, name, real):
         def operation(path, *args, **options):
-            if "outbox" in path.parts and name == "remove":  # The courier's thread, whose timing no seed fixes.
+            if "outbox" in path.parts and name == "remove":  # The alert_sender's thread, whose timing no seed fixes.
                 return real(path, *args, **options)
             was_failing = self.is_failing
             try:

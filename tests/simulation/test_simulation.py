@@ -6,13 +6,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from looop.acting import edits
 from looop.host import files
 from looop.model import guards
 from looop.model.money import Budget, Cost
+from looop.policy import edits
+from looop.pulse import act, recover, tick
 from looop.snapshots import chain
 from looop.store import policy
-from looop.tick import act, recover, tick
 from tests.simulation import checkers
 from tests.simulation.world import World
 

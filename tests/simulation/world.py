@@ -8,11 +8,11 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from looop.acting import edits
 from looop.host import bubblewrap
 from looop.host.process import Exit
 from looop.model.requests import Respond
 from looop.model.waiting import DAY_S, HOUR_S, local_day
+from looop.policy import edits
 from looop.store import asks, requests
 from tests.simulation.machine import Machine
 from tests.support.disk import Crash

@@ -19,11 +19,11 @@ _CONTEXT.set_forkserver_preload(
         __name__,
         *_COMMANDS,
         "looop.pulse.pulse",
-        "looop.tick.loop_requests",
-        "looop.tick.replies",
-        "looop.tick.trials",
+        "looop.pulse.loop_requests",
+        "looop.pulse.replies",
+        "looop.pulse.trials",
         "looop.setup.repos",
-        "looop.ready.checking",
+        "looop.sensors.builtin.checking",
         "typer.rich_utils",
     ]
 )

@@ -11,13 +11,13 @@ from datetime import UTC, datetime
 import psutil
 
 from looop.model.requests import Respond
+from looop.pulse.requests import RequestHandler, apply_requests, submit
+from looop.pulse.session import open_session
+from looop.pulse.tick import tick
+from looop.status.health import Health
 from looop.store import fleet, requests
-from looop.store.health import Health
 from looop.store.journal import without_seal
 from looop.store.profile import Profile
-from looop.tick.requests import Desk, apply_requests, submit
-from looop.tick.session import open_session
-from looop.tick.tick import tick
 from tests.support import forking
 
 NOON = datetime(2026, 6, 15, 12, tzinfo=UTC).timestamp()
@@ -148,7 +148,9 @@ class Loop:
         self._session.refresh()
         requests.drop_off(self.profile, request)
         [reply] = apply_requests(
-            Desk(self._session.writer, lambda: self._session.history, lambda: self._session.settings, lambda: False)
+            RequestHandler(
+                self._session.writer, lambda: self._session.history, lambda: self._session.settings, lambda: False
+            )
         )
         assert reply.ok, reply.message
         return reply.message

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from looop.model.actions import StartWorker
-from looop.model.requests import Direct
+from looop.model.requests import WorkerRequest
 from tests.support.loop import Repo
 from tests.support.machine import lacks
 
@@ -46,7 +46,7 @@ class Project:
 
     def start(self, script, name="w", **fields):
         self.loop.works(script)
-        return self.loop.request(Direct(StartWorker(id=name, prompt="Do the task.", repo="app", **fields)))
+        return self.loop.request(WorkerRequest(StartWorker(id=name, prompt="Do the task.", repo="app", **fields)))
 
     def work(self, script, name="w", **fields):
         self.start(script, name, **fields)

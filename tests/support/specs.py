@@ -5,7 +5,7 @@ import json
 import time
 
 from looop.loops.adding import candidate
-from looop.model.requests import Govern
+from looop.model.requests import LoopRequest
 from looop.store import fleet, loop_runs
 from looop.store.settings import read_settings
 
@@ -116,7 +116,7 @@ class Runs:
         return found.remarks
 
     def start(self):
-        self.loop.request(Govern("start", self.name))
+        self.loop.request(LoopRequest("start", self.name))
 
     @property
     def all(self):

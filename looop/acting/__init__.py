@@ -1,1 +1,0 @@
-"""The effects of actions on files and on the shell."""

@@ -1,0 +1,1 @@
+"""Choosing a move: by a rule, or by asking the runner."""

@@ -1,1 +1,0 @@
-"""Choosing the move: by a rule if one matches, else by the runner."""

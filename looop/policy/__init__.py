@@ -1,0 +1,1 @@
+"""The files that people and the decider write: reading, editing and rolling back."""

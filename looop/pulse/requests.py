@@ -1,0 +1,217 @@
+"""Applying requests. The pulse does it at once; with no pulse, the command takes the lock and runs this same code.
+
+Each kind loads its code only when it comes up, which keeps such a command quick.
+"""
+
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from looop.host import files
+from looop.model.actions import FileAction, StartWorker, WorkerAction, WriteSchedule
+from looop.model.errors import LooopError, Refused, cause_of
+from looop.model.requests import (
+    AddLoop,
+    Edit,
+    Fleet,
+    LoopRequest,
+    Probe,
+    RecordEdits,
+    Replay,
+    Reply,
+    Request,
+    Respond,
+    Rollback,
+    Steer,
+    Tried,
+    WorkerRequest,
+)
+from looop.model.settings import Settings
+from looop.model.state import Note
+from looop.model.text import plural
+from looop.model.waiting import local_time
+from looop.model.workers import BY_DOWN
+from looop.model.world import with_writes
+from looop.store import commits, fleet, journal, lock, requests
+from looop.store.commits import Applied
+from looop.store.profile import Profile
+from looop.store.settings import read_settings
+from looop.store.writer import Writer
+from looop.supervisor import mailbox
+from looop.tasks import steering
+
+if TYPE_CHECKING:
+    from looop.snapshots.history import History
+
+
+@dataclass(frozen=True)
+class RequestHandler:
+    """What applying a request needs."""
+
+    writer: Writer
+    history: Callable[[], "History"]
+    settings: Callable[[], Settings]
+    """Asked only when needed, so that broken settings never stand in the way of `pause`."""
+    should_stop: Callable[[], bool] | None
+    """None while something slow is under way: a request for a call, or about the history, then has to wait."""
+
+
+def submit(profile: Profile, request: Request, timeout_s: float = 30) -> str:
+    """Has `request` applied, by whoever can. Returns the reply, or raises Refused with it."""
+    if mailbox.VARIABLE in profile.environ:
+        raise Refused("a worker cannot steer looop; `looop ask` puts a question to the person")
+    path = requests.drop_off(profile.require(), request)
+    deadline = time.monotonic() + timeout_s
+    while time.monotonic() < deadline:
+        if path.exists():
+            with suppress(lock.Held), lock.held(profile, "request"):
+                _apply_with_no_pulse(profile)
+        if reply := requests.take_reply(path):
+            if reply.ok:
+                return reply.message
+            raise Refused(reply.message)
+        time.sleep(0.01)
+    raise LooopError("the pulse does not answer; the request waits for it in requests/. See `looop status`")
+
+
+def _apply_with_no_pulse(profile: Profile) -> None:
+    (writer := Writer(profile)).refresh()
+    with ExitStack() as stack:
+
+        @cache
+        def history() -> "History":
+            from looop.snapshots.history import History
+
+            return stack.enter_context(closing(History(writer)))
+
+        apply_requests(RequestHandler(writer, history, lambda: read_settings(profile), lambda: False))
+
+
+def apply_requests(handler: RequestHandler) -> list[Reply]:
+    writer, replies = handler.writer, []
+    for path in requests.pending(writer.profile):
+        writer.commit()  # A commit that is still owed may be this request's.
+        envelope = writer.load(requests.Envelope, path)
+        if envelope is None or (
+            isinstance(envelope.request, Probe | Replay | RecordEdits | Rollback) and not handler.should_stop
+        ):
+            continue
+        try:
+            message, changes = _apply(handler, envelope.request, path)
+            reply = Reply(True, writer.profile.secrets.mask(message))
+        except (LooopError, OSError) as error:
+            reply, changes = Reply(False, writer.profile.secrets.mask(cause_of(error))), []
+        writer.commit(*changes, *requests.replying(path, reply))
+        replies.append(reply)
+    return replies
+
+
+def _apply(handler: RequestHandler, request: Request, path: Path) -> Applied:
+    writer = handler.writer
+    match request:
+        case Steer():
+            return _steer(writer, request)
+        case Respond():
+            from looop.pulse.replies import respond
+
+            return respond(writer, request)
+        case Edit():
+            with _recording(handler):
+                return _edit(writer, request)
+        case AddLoop() | LoopRequest() | Tried():
+            return _of_loops(handler, request)
+        case WorkerRequest() | Fleet():
+            return _of_workers(handler, request, path.stem)
+        case Probe() | Replay() | RecordEdits() | Rollback():
+            return _between_ticks(handler, request, path)
+
+
+def _recording(handler: RequestHandler) -> AbstractContextManager[None]:
+    from looop.snapshots.versions import PERSON
+
+    return handler.history().recording("", PERSON) if handler.should_stop else nullcontext()
+
+
+def _of_loops(handler: RequestHandler, request: AddLoop | LoopRequest | Tried) -> Applied:
+    from looop.pulse.loop_requests import edit_loops, govern, keep_evidence
+
+    match request:
+        case AddLoop() | LoopRequest(kind="remove"):
+            with _recording(handler):
+                return edit_loops(handler.writer, request)
+        case LoopRequest():
+            return govern(handler.writer, handler.settings(), request)
+        case Tried():
+            return keep_evidence(handler.writer, request)
+
+
+def _between_ticks(handler: RequestHandler, request: Probe | Replay | RecordEdits | Rollback, path: Path) -> Applied:
+    from looop.policy.rollback import roll_back
+    from looop.pulse.trials import probe, replay
+
+    writer, should_stop = handler.writer, handler.should_stop
+    assert should_stop is not None
+    if isinstance(request, RecordEdits):
+        handler.history().record()
+        return handler.history().error or "recorded the policy", []
+    if isinstance(request, Rollback):
+        line = roll_back(writer.profile, handler.history(), request.version, only=request.only)
+        return line, [journal.entry(writer.profile, f"{line} — by a person")]
+    files.remove(path)  # It costs money, so no crash may repeat it.
+    if isinstance(request, Replay):
+        return replay(writer, handler.settings(), request, should_stop), []
+    return probe(writer, handler.settings(), should_stop), []
+
+
+def _of_workers(handler: RequestHandler, request: WorkerRequest | Fleet, start_id: str) -> Applied:
+    writer = handler.writer
+    match request:
+        case WorkerRequest(action=WorkerAction() as action):
+            settings = handler.settings() if isinstance(action, StartWorker) else Settings()
+            line = (
+                f"{action.headline}: {steering.direct(writer, settings, action, start_id, 'a person', request.runner)}"
+            )
+        case Fleet(kind="restart"):
+            line = f"restart {request.worker}: {steering.restart(writer, handler.settings(), request.worker, start_id)}"
+        case Fleet():
+            steering.stop_turns(writer, running := fleet.running_ids(writer.profile), BY_DOWN)
+            left = len(fleet.running_ids(writer.profile))
+            return f"stopped {plural(len(running) - left, 'worker')}" + f"; {left} on nodes will follow" * bool(
+                left
+            ), []
+        case _:
+            raise Refused("that action cannot be requested")
+    return line, [journal.entry(writer.profile, f"{line} — by a person")]
+
+
+def _edit(writer: Writer, request: Edit) -> Applied:
+    """A schedule's time counts from now, also when no pulse is running."""
+    from looop.policy import edits
+
+    profile, state = writer.profile, writer.state
+    if not isinstance(action := request.action, FileAction):
+        raise Refused("that action cannot be requested")
+    done = edits.apply(profile, action, request.base)
+    timers = {key: timer for key, timer in state.timers.items() if key != action.target}
+    if isinstance(action, WriteSchedule):
+        timers[action.target] = action.timer(None, profile.zone, profile.clock())
+        done += f"; next at {local_time(timers[action.target].due)}"
+    writer.state = replace(state, timers=timers, authored=with_writes(state.authored, {action.target: None}))
+    return done, []
+
+
+def _steer(writer: Writer, request: Steer) -> Applied:
+    profile = writer.profile
+    if request.kind == "pause":
+        return "paused; nothing is done until `looop resume`", [commits.put(profile.paused, "")]
+    if request.kind == "resume":
+        writer.state = replace(writer.state, usage_limits={})
+        return "resumed", [commits.drop(profile.paused)]
+    others = tuple(note for note in writer.state.notes if not note.id.startswith("wake"))
+    note = Note(f"wake-{time.time_ns()}", "person", "The person asked you to look again")
+    writer.state = replace(writer.state, notes=others).noting(note)
+    return "it will look again" + (", once resumed" if profile.paused.exists() else ""), []

@@ -1,1 +1,0 @@
-"""Looking at the world: the policy files and the sensors."""

@@ -1,0 +1,1 @@
+"""Running sensors, and keeping their readings."""

@@ -1,0 +1,1 @@
+"""The sensors that need no script."""

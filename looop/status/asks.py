@@ -1,0 +1,60 @@
+"""What a person is shown before they reply to an ask: the question, the exact command, or the diff."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from looop.model.actions import FileAction, RunShell
+from looop.model.asks import Ask
+from looop.model.errors import Refused
+from looop.model.waiting import utc_time
+from looop.policy import edits
+from looop.snapshots.chain import Chain
+from looop.snapshots.moves import parked_decision
+from looop.store import asks
+from looop.store.profile import Profile
+from looop.store.writer import read_state
+
+
+@dataclass(frozen=True)
+class Preview:
+    text: str
+    is_diff: bool = False
+    problem: str = ""
+    """Why an approval would be refused."""
+
+
+def waiting_asks(profile: Profile) -> tuple[list[tuple[Ask, Preview]], list[str]]:
+    """The asks that a person has yet to reply to, and a message for each that cannot be read."""
+    found, damaged = asks.read_all(profile)
+    approved = read_state(profile).approved
+    return [(ask, _preview(profile, ask)) for ask in found if ask.id not in approved], damaged
+
+
+def ask_as_json(ask: Ask, preview: Preview) -> dict[str, Any]:
+    own = {"id": ask.id, "kind": ask.kind, "ts": utc_time(ask.ts), "summary": ask.summary, "reason": ask.reason}
+    shown = {"worker": ask.worker, "run": ask.run, "preview": preview.text, "problem": preview.problem}
+    return ask.action.model_dump() | own | shown
+
+
+def _preview(profile: Profile, ask: Ask) -> Preview:
+    if ask.run:
+        return Preview(f"{ask.summary}\n\n{ask.evidence}".strip(), is_diff=True)
+    if question := ask.question:
+        return Preview("\n".join([question.question, *(f"- {option}" for option in question.options or [])]))
+    try:
+        parked_decision(Chain(profile, read_state(profile).head), ask)
+        problem = ""
+    except Refused as refusal:
+        problem = str(refusal)
+    match action := ask.action:
+        case RunShell():
+            return Preview(action.cmd, problem=problem)
+        case FileAction():
+            try:
+                return Preview(edits.preview(profile, action, ask.base), is_diff=True, problem=problem)
+            except Refused as refusal:
+                return Preview(action.content or action.headline, problem=str(refusal))
+    fields = action.model_dump(exclude={"action"}, exclude_none=True)
+    return Preview(
+        "\n".join(f"{key}: {value}".replace("\n", "\n    ") for key, value in fields.items()), problem=problem
+    )

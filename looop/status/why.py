@@ -1,0 +1,128 @@
+"""`why`: a snapshot, or the present silence, in a few sentences."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from looop.model.text import clip, one_line, plural, usd
+from looop.model.waiting import local_time, span
+from looop.model.world import SETTINGS
+from looop.snapshots.chain import Chain, Entry
+from looop.snapshots.parser import time_of
+from looop.snapshots.provenance import materials_in, steps_in
+from looop.status.health import Health
+
+SHOWN_MATERIALS = 8
+
+
+@dataclass(frozen=True)
+class Explanation:
+    id: str
+    ts: float | None
+    kind: str
+    router: str
+    phases: dict[str, list[str]]
+    saw: list[dict[str, str]]
+    decision: str
+    outcome: str | None
+    cost_usd: float
+    verified: bool
+    signature: str
+
+    @property
+    def paragraphs(self) -> list[str]:
+        return list(filter(None, _paragraphs(self)))
+
+    def as_json(self) -> dict[str, Any]:
+        return vars(self) | {"text": "\n\n".join(self.paragraphs)}
+
+
+def explain(chain: Chain, entry: Entry) -> Explanation:
+    snapshot, metadata = entry.snapshot, entry.metadata
+    steps = steps_in(snapshot) if snapshot else {}
+    cost = metadata.get("CostUsd", "")
+    return Explanation(
+        entry.id,
+        time_of(snapshot) if snapshot else None,
+        metadata.get("Kind", ""),
+        metadata.get("Router", ""),
+        {name: [step.text for step in each] for name, each in steps.items()},
+        [vars(material) for material in materials_in(snapshot)] if snapshot else [],
+        "\n".join(block.text for block in snapshot.expression) if snapshot else "",
+        chain.journal_line(entry),
+        float(cost) if cost.replace(".", "", 1).isdecimal() else 0.0,
+        not entry.judgement.problems,
+        str(entry.judgement),
+    )
+
+
+def _paragraphs(told: Explanation) -> Iterator[str]:
+    phases = told.phases
+    if not told.verified:
+        yield f"Do not rely on what follows. This snapshot is {told.signature}."
+    if woke := phases.get("Wake"):
+        yield f"It woke because {_joined(woke)}."
+    if shown := [each for each in told.saw if each["text"]]:
+        lines = [f"  {each['source']}  {one_line(each['text'], 200)}" for each in shown[:SHOWN_MATERIALS]]
+        rest = [f"  and {len(shown) - len(lines)} more"] if len(shown) > len(lines) else []
+        yield "\n".join(["It saw:", *lines, *rest])
+    yield " ".join(_sentence(step) for name in phases if name not in ("Wake", "Guards") for step in phases[name])
+    if told.outcome:
+        yield f"What came of it: {clip(told.outcome, 600)}"
+    elif told.kind != "job":
+        yield "The journal has no line for it: looop stopped before it acted, or the line was removed."
+    cost = f"It cost {usd(told.cost_usd)}." if told.cost_usd else "It cost nothing."
+    yield f"{cost} The record is {told.signature}, and is unchanged." if told.verified else cost
+
+
+def why_idle(chain: Chain, health: Health) -> list[str]:
+    vitals, now = health.vitals, chain.profile.clock()
+    troubles = [_sentence(f"{each.message}; {each.fix}" if each.fix else each.message) for each in health.troubles]
+    running = [each.worker.id for each in health.workers if each.state == "running"]
+    waits = [
+        f"{plural(len(health.waiting_asks), 'ask')} for you (`looop asks`)" if health.waiting_asks else "",
+        f"{'workers' if len(running) > 1 else 'worker'} {_joined(running)}" if running else "",
+        f"{health.next_timer[1]}, at {local_time(health.next_timer[0])}" if health.next_timer else "",
+    ]
+    looked = f"It last looked {span(now - vitals.last_tick)} ago" if vitals.last_tick else "It has not looked yet"
+    paragraphs = [
+        " ".join(troubles),
+        f"{looked}. {_silence(health)}".strip(),
+        f"It is waiting on {_joined([wait for wait in waits if wait])}." if any(waits) else "",
+        _last_move(chain),
+    ]
+    return list(filter(None, paragraphs))
+
+
+def _last_move(chain: Chain) -> str:
+    if not (last := next(chain.latest(), None)):
+        return "It has made no move yet."
+    line = clip(chain.journal_line(last) or "not carried out", 300)
+    return f"Its last move was: {line}\n`looop why {last.number}` explains it."
+
+
+def _silence(health: Health) -> str:
+    outcome = health.vitals.outcome
+    if health.paused:
+        return "It is paused, and does nothing until `looop resume`."
+    if health.vitals.doing:
+        return f"It is not idle: it is {health.vitals.doing}."
+    if outcome and outcome.kind in ("backoff", "budget"):
+        return f"There is something to decide, but it is held back: {outcome.detail}."
+    if outcome and outcome.kind == "failed":
+        return _sentence(f"that tick failed: {outcome.detail}")
+    if health.settings and not health.settings.decider:
+        return f"No rule matched anything new, and {SETTINGS} names no runner to decide the rest."
+    if outcome and outcome.kind == "unchanged":
+        return "Nothing had changed since its last decision, so it had nothing to decide and spent nothing."
+    return ""
+
+
+def _joined(clauses: list[str]) -> str:
+    return f"{', '.join(clauses[:-1])} and {clauses[-1]}" if len(clauses) > 1 else "".join(clauses)
+
+
+def _sentence(clause: str) -> str:
+    """A name keeps its case."""
+    first = clause[:1].upper() if clause.partition(" ")[0] in ("the", "a", "it", "its", "that", "you") else clause[:1]
+    return first + clause[1:] + ("" if clause.rstrip('"').endswith((".", "!", "?")) else ".")

@@ -1,0 +1,157 @@
+"""Running the agent for one turn, within its time and its allowance."""
+
+import math
+import re
+import time
+from dataclasses import replace
+from functools import partial
+
+from looop.host import files, process
+from looop.model.faults import Fault
+from looop.model.money import PRECISION, Cost
+from looop.model.text import clip_middle
+from looop.model.waiting import span
+from looop.model.workers import Ending
+from looop.repos.shell import View
+from looop.runners.failures import fault_of
+from looop.runners.kinds import KINDS
+from looop.runners.meter import Meter
+from looop.supervisor import claims, mailbox
+from looop.supervisor.confinement import run_agent
+from looop.supervisor.logins import AgentHome
+from looop.supervisor.request_gate import RequestGate
+from looop.supervisor.transcripts import TranscriptReader
+from looop.supervisor.turn import Turn
+
+CHORES_EVERY_S = 0.04
+LAST_WORDS_CHARS = 3_000
+# After `ask`, an agent gets time to end its turn by itself, which leaves its conversation tidy.
+ASK_GRACE_S = {"command": 3.0}
+DEFAULT_ASK_GRACE_S = 45.0
+
+
+def converse(turn: Turn, view: View) -> Ending:
+    """A message that the worker has not looked at by its end is put to it, so none is lost."""
+    job, folder = turn.job, turn.folder
+    if not job.reply:
+        files.remove_tree(folder.agent)
+    for name, text in turn.agent.files.items():
+        files.write(folder.launch / name, text, sync=False)
+    deadline, news, heard = time.monotonic() + job.timeout_s, job.reply, 0
+    news += _as_news(mailbox.take_messages(folder)) if job.reply else ""
+    turn.begin("working")
+    while not turn.stop_reason:
+        fault = _AgentProcess(turn, view, deadline).go(news)
+        if turn.stop_reason:
+            break
+        if mailbox.question(folder):
+            return Ending("waiting")
+        if fault:
+            turn.report(fault=fault.kind, resets_at=fault.resets_at)
+            return Ending("failed", f"timed out after {span(job.timeout_s)}" if fault.kind == "timeout" else str(fault))
+        told = len(files.names_in(folder.told))
+        if not (news := _as_news(mailbox.take_messages(folder, heard))):
+            return Ending("done")
+        heard = told
+    return Ending("killed", turn.stop_reason)
+
+
+def _as_news(messages: list[str]) -> str:
+    return "".join(f"A message for you:\n{message}\n" for message in messages)
+
+
+class _AgentProcess:
+    """One process of the agent."""
+
+    def __init__(self, turn: Turn, view: View, deadline: float) -> None:
+        agent, self._view = turn.agent, view
+        self._turn, self._deadline, self._kind = turn, deadline, KINDS[agent.kind]
+        self._earlier = Cost(turn.progress.cost_usd, turn.progress.estimated)
+        self._stream = KINDS[agent.stream].stream(agent.model)
+        self._stream.say = turn.log
+        self._meter = Meter(self._stream, agent.flat_usd, None if agent.stream == "command" else len(turn.job.brief))
+        self._home = AgentHome(turn)
+        self._transcript = TranscriptReader(turn, self._home.folder, self._stream)
+        self._gate = RequestGate()
+        self._allowance_usd, self._asked_at = 0.0, math.inf
+        self._heard_at, self._chores_at = time.monotonic(), 0.0
+
+    def go(self, news: str) -> Fault | None:
+        turn, agent = self._turn, self._turn.agent
+        self._read_allowance()
+        if self._earlier.usd >= self._allowance_usd and (agent.flat_usd or self._earlier.usd):
+            return Fault("allowance")
+        session = turn.progress.session
+        resuming = self._kind.resume(session) if self._kind.resume and session else []
+        turn.log(news)
+        turn.report(history=f"{turn.progress.history}\n{news}" if news else turn.progress.history)
+        prompt = self._kind.escape(news if resuming else turn.job.brief + turn.progress.history)
+        timeout_s = self._deadline - time.monotonic()
+        job = process.Command([*agent.argv, *resuming], self._view.cwd, {}, timeout_s, prompt, keep_bytes=8 * 1024)
+        login = self._home.prepare()
+        self._report(self._meter.so_far())
+        fault = None
+        try:
+            job = replace(job, stop_signal=self._kind.stop_signal)
+            listeners = self._on_line, self._on_error_line
+            ended = run_agent(turn, job, self._view, login, self._gate, self._verdict, *listeners)
+            fault = fault_of(self._stream, ended, turn.profile.clock())
+        finally:
+            self._gate.lock()
+            self._home.leave()
+            self._transcript.read()
+            self._report(self._meter.in_the_end(fault))
+        last_words = turn.profile.secrets.mask(self._stream.answer or "").strip()
+        turn.report(stuck=False, last_words=clip_middle(last_words, LAST_WORDS_CHARS))
+        return fault
+
+    def _on_line(self, line: bytes) -> None:
+        self._heard_at = time.monotonic()
+        self._stream.feed(line)
+
+    def _on_error_line(self, line: bytes) -> None:
+        self._heard_at = time.monotonic()
+        self._turn.log(line.decode(errors="replace"))
+
+    def _verdict(self) -> process.Stop | None:
+        now = time.monotonic()
+        if chores_due := now - self._chores_at > CHORES_EVERY_S:
+            self._chores_at = now
+            self._do_chores(now)
+        cost = self._meter.so_far()
+        if self._earlier.usd + cost.usd > self._allowance_usd:
+            return "allowance"
+        self._report(cost)
+        if self._turn.stop_reason:
+            return "stopped"
+        if now - self._asked_at > ASK_GRACE_S.get(self._turn.agent.kind, DEFAULT_ASK_GRACE_S):
+            return "finished"
+        if chores_due:
+            self._gate.turn()
+        return None
+
+    def _do_chores(self, now: float) -> None:
+        turn = self._turn
+        self._transcript.read()
+        self._read_allowance()
+        self._home.sync_login()
+        mailbox.serve_claims(turn.folder, partial(claims.decide, turn.profile, turn.job.worker))
+        if mailbox.question(turn.folder):
+            self._asked_at = min(self._asked_at, now)
+        if (stuck := now - self._heard_at > turn.job.stuck_after_s) != turn.progress.stuck:
+            turn.report(stuck=stuck)
+            turn.ring()
+
+    def _read_allowance(self) -> None:
+        if (usd := self._turn.allowance_usd()) is not None:
+            self._allowance_usd = usd
+
+    def _report(self, cost: Cost) -> None:
+        session, earlier = self._stream.session, self._earlier
+        self._turn.report(
+            cost_usd=round(earlier.usd + cost.usd, PRECISION),
+            estimated=earlier.estimated or cost.estimated,
+            if_lost_usd=round(earlier.usd + max(cost.usd, self._meter.if_lost_usd), PRECISION),
+            model=str(self._stream.model)[:100] if self._stream.model else None,
+            session=session if re.fullmatch(r"\w[\w-]{0,99}", str(session or "")) else self._turn.progress.session,
+        )

@@ -1,0 +1,37 @@
+"""The other side of `launching`: how a supervisor or a remote supervisor learns of its turn."""
+
+import gc
+import json
+import os
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from looop.host import trees
+from looop.store.profile import Profile
+from looop.store.worker_folder import WorkerFolder
+from looop.supervisor.turn import Turn
+
+
+@contextmanager
+def launched() -> Iterator[Turn]:
+    """The lock that shows this process to be alive is let go before the pulse is woken."""
+    gc.freeze()
+    gc.set_threshold(50_000)  # The listing of a large repo is many small objects, and none of them garbage.
+    root, descriptor = sys.argv[1:]
+    profile, me = Profile(Path(root), os.environ), trees.Identity.of(os.getpid())
+    with socket.socket(fileno=int(descriptor)) as line:
+        message, descriptors, _, _ = socket.recv_fds(line, 4_096, 2)
+        if not message:
+            sys.exit()
+        (worker_id, turn_id), (held, crash_log) = json.loads(message), descriptors
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(crash_log, stream.fileno())
+        line.recv(1)
+    if not (profile.allowances / f"{turn_id}.json").exists():
+        sys.exit()
+    yield (turn := Turn(profile, WorkerFolder.of(profile, worker_id), me))
+    os.close(held)
+    turn.ring()

@@ -1,0 +1,109 @@
+"""The program that runs one turn of a worker. It is detached, so it holds the worker's limits with no pulse running.
+
+Each step is recorded as it ends. If one fails through no fault of the work, the turn ends `queued`, and a later one
+goes on from there.
+"""
+
+import signal
+
+from looop.host import files
+from looop.model.errors import LooopError, cause_of
+from looop.model.workers import BY_DOWN, BY_SIGNAL, Ending, verdict
+from looop.repos.folder import RepoFolder
+from looop.repos.setup import SetupFailed
+from looop.repos.shell import Stopped
+from looop.repos.spare import give_back
+from looop.supervisor import claims, mailbox
+from looop.supervisor.conversation import converse
+from looop.supervisor.launched import launched
+from looop.supervisor.leftovers import remove_caches, remove_unneeded_checkouts
+from looop.supervisor.reports import keep_reports
+from looop.supervisor.turn import Turn
+from looop.supervisor.workplace import Workplace, workplace_of
+
+
+def supervise(turn: Turn) -> Ending:
+    job, folder = turn.job, turn.folder
+    for place in (folder.reports, folder.mail, folder.told, folder.launch):
+        files.make_folder(place)
+    workplace = workplace_of(turn)
+    if job.commit:
+        turn.report(saved=turn.progress.saved or not folder.work.exists())
+        return _check(turn, workplace, Ending("done"))
+    outcome = turn.progress.outcome or _work(turn, workplace)
+    if not turn.progress.committed:
+        has_all_reports = keep_reports(turn)
+        turn.report(saved=workplace.save() and has_all_reports, committed=True)
+    if outcome.state == "waiting":
+        return outcome
+    workplace.publish()
+    if outcome.state != "done" or not job.checks:
+        return outcome
+    if not (job.confined or job.approved):
+        return Ending("done", "verify waits for approval")
+    turn.begin("verifying")
+    checked = _check(turn, workplace, outcome)
+    return Ending("failed") if verdict(job.checks, turn.progress) == "fail" else checked
+
+
+def _work(turn: Turn, workplace: Workplace) -> Ending:
+    unproven = [check for check in turn.job.checks if not check.by_person]
+    if unproven and turn.job.confined and not turn.job.reply:
+        turn.begin("trying verify before the work")
+        turn.report(before=workplace.check_before(unproven).results)
+    workplace.prepare()
+    turn.shell.stop_if_wanted()
+    with workplace.view() as view:
+        turn.report(agent_began=True)
+        try:
+            outcome = converse(turn, view)
+        except (LooopError, OSError) as error:
+            outcome = Ending("failed", cause_of(error))
+        turn.report(outcome=outcome)
+    return outcome
+
+
+def _check(turn: Turn, workplace: Workplace, outcome: Ending) -> Ending:
+    try:
+        checked = workplace.check_after(turn.job.checks)
+    except SetupFailed as failure:
+        if failure.is_of_the_repo:
+            raise
+        turn.report(needs_credentials=True)
+        return Ending("done", "its setup may need your registry credentials, which waits for approval")
+    for doubt in checked.doubts:
+        turn.log(f"[looop] doubt {doubt.kind}: {doubt.detail}")
+    turn.report(after=checked.results, doubts=[*checked.doubts, *turn.progress.doubts])
+    return outcome
+
+
+def _ending_of(turn: Turn) -> Ending:
+    try:
+        return supervise(turn)
+    except Stopped:
+        can_go_on = turn.progress.outcome and turn.stop_reason.startswith((BY_DOWN, BY_SIGNAL))
+        return Ending("queued" if can_go_on else "killed", turn.stop_reason)
+    except (LooopError, OSError) as error:
+        remove_unneeded_checkouts(turn.folder)  # They may have left no room to record this.
+        outcome = turn.progress.outcome
+        return outcome if outcome and outcome.state == "waiting" else turn.put_off(error)
+
+
+def main() -> None:
+    with launched() as turn:
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, lambda *_: setattr(turn, "signalled", True))
+        if not turn.job.outcome:
+            mailbox.forget_question(turn.folder)
+        ending = _ending_of(turn)
+        if turn.job.repo:
+            give_back(RepoFolder.of(turn.profile, turn.job.repo_settings.folder_name), turn.folder.check)
+        remove_unneeded_checkouts(turn.folder)
+        if ending.state != "waiting":
+            claims.free_all(turn.profile, turn.job.worker)
+            remove_caches(turn.folder)
+        turn.end(ending)
+
+
+if __name__ == "__main__":
+    main()

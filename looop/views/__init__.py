@@ -1,1 +1,0 @@
-"""The profile as plain data and words, for the CLI, the page and the MCP server alike. Nothing here writes."""
