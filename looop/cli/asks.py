@@ -23,21 +23,17 @@ def asks(ctx: typer.Context, as_json: AsJson = False) -> None:
     if as_json:
         return show_json([ask_as_json(*each) for each in waiting])
     for ask, preview in waiting:
-        title = f"loop run {ask.run}" if ask.run else f"approve {ask.action.action}?"
-        if ask.question:
-            title = f"worker {ask.worker} asks" if ask.worker else "question"
-        show(f"{ask.id}  {title}  ({span(profile.clock() - ask.ts)} ago)", bold=True)
-        if ask.reason:
-            show(f"  its reason: {ask.reason}", dim=True)
+        show(f"{ask.id}  {ask.title}  ({span(profile.clock() - ask.ts)} ago)", bold=True)
+        if preview.reason:
+            show(f"  its reason: {preview.reason}", dim=True)
         if preview.is_diff:
             show_diff(preview.text, "  │ ")
         else:
             show("\n".join(f"  │ {line}" for line in preview.text.split("\n")))
         if preview.problem:
             show(f"  it can no longer run: {preview.problem}", "yellow")
-        reply = f"looop answer {ask.id} TEXT" if ask.question else f"looop approve {ask.id}"
-        show(f"  {reply}  or  looop deny {ask.id}\n", dim=True)
-    return None if waiting else say("nothing is waiting for you")
+        show(f"  {ask.command}  or  looop deny {ask.id}\n", dim=True)
+    return None if waiting else say("no ask is waiting for you; `looop inbox` also has tasks that need you")
 
 
 def approve(ctx: typer.Context, ask_id: AskId) -> None:

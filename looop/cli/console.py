@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -24,6 +24,7 @@ PROGRESS_EVERY_S = 2
 
 T = TypeVar("T")
 
+_DIFF_COLORS = {"+": "green", "-": "red", "@": "cyan"}
 _secrets = Secrets(os.environ)
 
 
@@ -41,13 +42,20 @@ def show(text: object = "", color: str | None = None, *, bold: bool = False, dim
     typer.echo(safe(text, color, bold=bold, dim=dim))
 
 
-def show_json(value: object) -> None:
-    typer.echo(json.dumps(_secrets.mask_json(value), indent=2))
+def show_json(value: Any, unmasked: Sequence[str] = ()) -> None:
+    masked = _secrets.mask_json(value)
+    typer.echo(json.dumps(masked | {key: value[key] for key in unmasked} if unmasked else masked, indent=2))
 
 
 def show_diff(text: str, indent: str = "") -> None:
     for line in text.split("\n"):
-        show(f"{indent}{line}", {"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))
+        show(f"{indent}{line}", _DIFF_COLORS.get(line[:1]))
+
+
+def show_unmasked(text: str, *, is_diff: bool = False) -> None:
+    """For a person's own task and a worker's deliverable, which masking would alter."""
+    lines = printable(text).split("\n")
+    typer.echo("\n".join(typer.style(line, fg=_DIFF_COLORS.get(line[:1])) if is_diff else line for line in lines))
 
 
 def with_progress(items: Iterable[T], total: int, label: str) -> Iterator[T]:

@@ -21,6 +21,12 @@ def ask(
     show("Asked. End your turn now; you will be resumed with the answer.")
 
 
+def give_up(words: Annotated[list[str], typer.Argument(metavar="REASON")]) -> None:
+    """Say that the task cannot be done. This ends the worker's turn, and the task fails with these words."""
+    mailbox.give_up(mailbox.own_folder(os.environ), text_from(" ".join(words)))
+    show("Noted. End your turn now.")
+
+
 def told() -> None:
     """Print the messages sent to this worker since it last looked."""
     messages = mailbox.take_messages(mailbox.own_folder(os.environ))

@@ -19,7 +19,10 @@ from looop.model.errors import LooopError, cause_of
 COMMANDS = {
     "Start here": {
         "init": "init:init",
+        "repo": "repo:repo",
+        "task": "task:task",
         "up": "running:up",
+        "inbox": "task:inbox",
         "status": "status:status",
         "journal": "journal:journal",
         "asks": "asks:asks",
@@ -34,7 +37,6 @@ COMMANDS = {
         "wait": "wait:wait",
     },
     "Steering": {
-        "repo": "repo:repo",
         "goal": "policy:goal",
         "playbook": "policy:playbook",
         "sensor": "sensor:sensor",
@@ -64,12 +66,14 @@ COMMANDS = {
     },
     "For workers": {
         "ask": "inside:ask",
+        "give-up": "inside:give_up",
         "told": "inside:told",
         "claim": "inside:claim",
         "unclaim": "inside:unclaim",
         "sense": "sense:sense",
     },
 }
+_FOR_ANY_FORMAT = {"down", "service", *COMMANDS["For workers"]}
 _PLACES = {name: (heading, place) for heading, group in COMMANDS.items() for name, place in group.items()}
 
 
@@ -131,7 +135,11 @@ def looop(
     """A control loop for agent work that is safe to leave running."""
     from looop.store.profile import Profile
 
-    ctx.obj = Profile.locate(data_dir, os.environ)
+    ctx.obj = profile = Profile.locate(data_dir, os.environ)
+    if ctx.invoked_subcommand not in _FOR_ANY_FORMAT and profile.is_of_an_older_format:
+        from looop.pulse.opening import upgrade
+
+        upgrade(profile)
 
 
 def main() -> None:

@@ -81,13 +81,13 @@ def remove(ctx: typer.Context, name: Name) -> None:
     """Forget a repo and its environments. The repository and its branches stay."""
     from looop.repos.cleanup import remove_caches
     from looop.repos.folder import RepoFolder
-    from looop.store import fleet
+    from looop.store import tasks
 
     profile = profile_of(ctx).require()
     read_settings(profile).repo_named(name)
-    for worker in (each.worker for each in fleet.everyone(profile) if each.state in ("queued", "running", "waiting")):
-        if worker.repo == name:
-            raise Refused(f"worker {worker.id} still needs {name}; `looop worker kill {worker.id}` ends it")
+    for task in (task for shelf in tasks.SHELVES[:-1] for task in tasks.read(profile, shelf)):
+        if task.repo == name and task.is_under_way:
+            raise Refused(f"task {task.id} still needs {name}; `looop task drop {task.id}` ends it")
     repos.write_entry(profile, name, None)
     remove_caches(RepoFolder.of(profile, name))
     say(f"removed {name}; `looop doctor` names any sensor that still wants it")

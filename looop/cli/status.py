@@ -7,7 +7,7 @@ from looop.model.text import clip, plural
 from looop.model.waiting import span
 from looop.status.cost import today_in_words
 from looop.status.health import Health
-from looop.status.summary import status_as_json
+from looop.status.summary import status_as_json, tasks_in_words
 from looop.store import journal
 
 SHOWN_WORKERS = 10
@@ -39,8 +39,10 @@ def _rows(health: Health, now: float, last_moves: list[str]) -> list[tuple[str, 
     if vitals.last_tick and vitals.outcome:
         rows.append(("last tick", f"{vitals.outcome.kind}, {span(now - vitals.last_tick)} ago"))
     rows += [("last move", clip(line.removeprefix("- "), 200)) for line in last_moves]
+    if summary := tasks_in_words(health):
+        rows.append(("tasks", summary))
     recent = [each for each in health.workers if each.is_current(now)]
-    rows += [("worker", f"{each.worker.id} {each.state}: {each.in_words}") for each in recent[-SHOWN_WORKERS:]]
+    rows += [("worker", f"{each.task.id} {each.state}: {each.in_words}") for each in recent[-SHOWN_WORKERS:]]
     rows += [("loop run", f"{run} is under way; see `looop loop show {run.rpartition('-')[0]}`") for run in health.runs]
     if health.waiting_asks:
         rows.append(("waiting", f"{plural(len(health.waiting_asks), 'ask')} for you; see `looop asks`"))

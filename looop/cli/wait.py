@@ -10,7 +10,7 @@ from looop.cli.console import AsJson, profile_of, show, show_json
 from looop.model.errors import BadInput, LooopError
 from looop.model.waiting import parse_duration
 from looop.status.health import Health
-from looop.store import asks
+from looop.store import asks, tasks
 
 POLL_S = 0.25
 
@@ -20,18 +20,25 @@ def wait(
     timeout: Annotated[str | None, typer.Option(metavar="DURATION", help="Exit 1 after this long.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Block until an ask or a trouble needs you, and print it."""
+    """Block until an ask or a trouble needs you, or a task comes into the inbox, and print it."""
     profile = profile_of(ctx).require()
     try:
         deadline = time.monotonic() + parse_duration(timeout) if timeout else math.inf
     except ValueError as error:
         raise BadInput(f"--timeout {error}") from None
+    known = set(tasks.ids(profile, "inbox"))
     while True:
+        known &= set(tasks.ids(profile, "inbox"))
         health = Health.of(profile)
         needs = [
             {"ask": ask.id, "message": ask.summary}
             for ask in asks.read_all(profile)[0]
             if ask.id in health.waiting_asks
+        ]
+        needs += [
+            {"task": task.id, "message": f"task {task.id} is {task.state}; see `looop inbox`"}
+            for task in tasks.read(profile, "inbox", set(tasks.ids(profile, "inbox")) - known)
+            if not task.ask
         ]
         needs += [{"trouble": trouble.key, "message": trouble.message} for trouble in health.troubles if trouble.alerts]
         if needs:

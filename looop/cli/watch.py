@@ -16,7 +16,7 @@ from looop.cli.console import profile_of
 from looop.model.text import one_line
 from looop.status.cost import today_in_words
 from looop.status.health import Health
-from looop.status.summary import pulse_in_words
+from looop.status.summary import pulse_in_words, tasks_in_words
 from looop.store import asks, journal
 from looop.store.profile import Profile
 
@@ -62,8 +62,9 @@ def _screen(profile: Profile, height: int) -> Group:
         "looop": [[state, (pulse_in_words(health, now), "")], [*bar, (today_in_words(budget), "")]],
         "Trouble": [[(each.message, "red"), (f"  {each.fix}", "dim")] for each in health.troubles],
         "Waiting for you": [[(f"{ask.id}  ", "yellow"), (ask.summary, "")] for ask in waiting],
+        "Tasks": [[(summary, "")]] if (summary := tasks_in_words(health)) else [],
         "Workers": [
-            [(f"{w.worker.id}  ", "bold"), (f"{w.state}  ", _STYLES[w.state]), (w.in_words, "")] for w in workers
+            [(f"{w.task.id}  ", "bold"), (f"{w.state}  ", _STYLES[w.state]), (w.in_words, "")] for w in workers
         ],
         "Loop runs": [[(run, "bold"), ("  under way", "cyan")] for run in health.runs],
     }

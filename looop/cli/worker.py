@@ -26,7 +26,7 @@ def list_workers(ctx: typer.Context, as_json: AsJson = False) -> None:
     if as_json:
         show_json([each.as_json() for each in found])
     elif found:
-        show_table((each.worker.id, each.state, each.in_words) for each in found)
+        show_table((each.task.id, each.state, each.in_words) for each in found)
     else:
         say("there are no workers")
 
@@ -63,7 +63,7 @@ def log(
     from looop.store.worker_folder import WorkerFolder
 
     profile = profile_of(ctx)
-    folder = WorkerFolder.of(profile, fleet.require(profile, worker_id).worker.id)
+    folder = WorkerFolder.of(profile, fleet.require(profile, worker_id).task.id)
     end = files.size(folder.log)
     if found := files.last_lines(folder.log, lines, end):
         show("\n".join(found))

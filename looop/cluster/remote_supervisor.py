@@ -45,6 +45,7 @@ _AT_ITS_END = (
     *_AS_IT_GOES,
     *("history", "before", "after", "fault", "resets_at", "last_words", "saved", "node"),
     *("agent_began", "outcome", "committed", "doubts", "needs_credentials", "fix"),
+    *("gave_up", "tree", "size", "base_is_red"),
 )
 
 
@@ -84,18 +85,20 @@ class RemoteSupervisor:
 
     def _post(self) -> None:
         job, folder = self._turn.job, self._folder
-        mailbox.forget_question(folder)
+        mailbox.forget_last_turn(folder)
         self._turn.report(base=job.base, doing="waiting for a node")
         submodules = []
         if job.repo:
             repo = self._repo()
             submodules = [part.commit for part in repo.parts(repo.base)[1:]]
+            for commit in job.stacked_on:
+                repo.take_in(commit)
             if self._order.refs:
                 with repo.mirror.locked():
                     self._remote.post_refs(repo.mirror.path, self._order.refs)
         elif not folder.git.exists():
             write_repository(folder.git)
-        self._remote.post_ticket([job.base, job.start, job.commit, *submodules])
+        self._remote.post_ticket([job.base, job.start, job.commit, *job.stacked_on, *submodules])
         files.write(folder.posted, records.dump(self._order.id))
         self._is_posted = True
 
@@ -208,7 +211,7 @@ class RemoteSupervisor:
             files.remove_tree(place)
             files.make_folder(stage / place.name)
             (stage / place.name).rename(place)
-        turn.report(commit=work)
+        turn.report(commit=work, published=turn.progress.published and work == turn.progress.commit)
         keep_reports(turn)
         return theirs
 

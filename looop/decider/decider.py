@@ -33,9 +33,9 @@ def decide(
     writer: Writer, settings: Settings, world: World, wake: Wake, budget: Budget | None, should_stop: Callable[[], bool]
 ) -> Proposal | NoDecision:
     profile, call_id = writer.profile, call_files.new_id(writer.profile)
-    prompt = build_prompt(profile, settings, writer.state, world, wake)
+    prompt = build_prompt(profile, settings, writer.state, world, wake, budget)
     account = provenance.before_a_call(writer.state, wake, prompt, settings, budget)
-    writer.state = writer.state.calling(profile.clock())
+    writer.stage(state=writer.state.calling(profile.clock()))
     answered = ask_for_decision(writer, settings, Call(call_id, "tick", settings.runner, prompt.question), should_stop)
     if isinstance(answered, NoDecision):
         return answered

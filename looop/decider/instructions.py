@@ -36,7 +36,7 @@ def instructions(settings: Settings, kinds: list[type[AnyAction]], *, confined: 
     lines = [_line(kind, settings, confined) for kind in kinds]
     if settings.repos:
         repos = (
-            f"{name} (looop verifies with: {repo.verify})" if repo.verify else name
+            f"{name} (from {repo.branch or 'its default branch'}; looop verifies with: {repo.verify or 'nothing'})"
             for name, repo in settings.repos.items()
         )
         lines.append(f"\nRepos: {'; '.join(repos)}")

@@ -10,15 +10,16 @@ from looop.decider.instructions import instructions, offered
 from looop.model.asks import Ask
 from looop.model.decision import decision_schema
 from looop.model.guards import Wake
+from looop.model.money import Budget
 from looop.model.quarantine import Material, quarantine
 from looop.model.settings import Settings
 from looop.model.state import FOLLOW_UP, PERSON, Note, State
-from looop.model.text import clip, digest, fenced, material, one_line, printable
+from looop.model.text import clip, digest, fenced, material, one_line, printable, usd
 from looop.model.waiting import local_time
 from looop.model.world import PLAYBOOK, Document, Reading, World, signal_key
 from looop.runners.base import Question
 from looop.sandbox.grants import would_be_confined
-from looop.store import asks, fleet, journal
+from looop.store import asks, fleet, journal, tasks
 from looop.store.profile import Profile
 
 # In characters. The PLAYBOOK and each goal are clipped as they are read.
@@ -31,6 +32,7 @@ LEFT_OUT_SHARE = 1_000
 SIGNAL_CHARS = 500
 WORDS_CHARS = 48_000
 JOURNAL_LINES = 12
+SHOWN_TASKS = 20
 
 _PLAYBOOK_SECTION = re.compile(r"There is none\.|## [^\n]*\n(`{3,})\w+\n.*?\n\1(?=\n)", re.DOTALL)
 
@@ -46,7 +48,9 @@ class Prompt:
     materials: tuple[Material, ...]
 
 
-def build_prompt(profile: Profile, settings: Settings, state: State, world: World, wake: Wake) -> Prompt:
+def build_prompt(
+    profile: Profile, settings: Settings, state: State, world: World, wake: Wake, budget: Budget | None = None
+) -> Prompt:
     by_neglect = sorted(world.documents.keys() - {PLAYBOOK}, key=lambda key: (state.attended.get(key, 0), key))
     attended = tuple(dict.fromkeys([*(key for key in by_neglect if key in wake.changes), *by_neglect[:1]]))
     order = list(dict.fromkeys([*attended[:20], *by_neglect[:1], *attended, *by_neglect]))
@@ -63,13 +67,14 @@ def build_prompt(profile: Profile, settings: Settings, state: State, world: Worl
         "Readings": _with_the_rest(readings, sensors),
         "Schedules": _listed({key: f"{key}: next at {local_time(timer.due)}" for key, timer in state.timers.items()}),
         "Loops": _listed({name: f"{name}: {one_line(goal, 200)}" for name, goal in world.loops.items()}),
-        "Workers": _workers(profile),
+        "Tasks": _tasks(profile),
         "Waiting for the person": _waiting(asks.read_all(profile)[0]),
         "Your latest moves": _latest_moves(profile),
         "What changed": _changes(wake, state, world),
         "Since your last decision": "\n\n".join(notes.values()),
         "Your last attempt failed": material(str(state.fault)) if state.fault else "",
         "Most neglected goal": by_neglect[0] if by_neglect else "",
+        "Money": _money(budget),
         "Now": f"{datetime.fromtimestamp(profile.clock()).astimezone():%A %Y-%m-%d %H:%M %Z}",
     }
     text = "\n\n".join(f"# {title}\n\n{body}" for title, body in sections.items() if body) + "\n"
@@ -156,11 +161,24 @@ def _waiting(open_asks: Sequence[Ask]) -> str:
     return _listed({ask.id: f"{ask.kind} {ask.id}: {one_line(ask.summary, 300)}" for ask in open_asks})
 
 
-def _workers(profile: Profile) -> str:
-    """Those still at work come first, then the latest."""
-    found = sorted(fleet.everyone(profile), key=lambda each: (each.worker.is_over, -each.worker.started))
-    lines = ((w.worker.id, f"{w.state} ({w.in_words}); task: {one_line(w.worker.prompt, 150)}") for w in found)
-    return _listed({worker_id: f"{worker_id} {line}" for worker_id, line in lines})
+def _tasks(profile: Profile) -> str:
+    """Those still open come first, then the latest, and then the queue."""
+    begun = sorted(tasks.latest(profile, SHOWN_TASKS), key=lambda task: (not task.is_open, -task.created))
+    lines = {
+        task.id: f"{task.id} {task.state} ({fleet.status_of(profile, task).in_words}); task: {task.title}"
+        for task in begun
+    }
+    queued = tasks.ids(profile, "queued")
+    lines |= {
+        task.id: f"{task.id} queued; task: {task.title}" for task in tasks.read(profile, "queued", queued[:SHOWN_TASKS])
+    }
+    return _listed(lines) + (f"\n{len(queued):,} tasks are queued in all." if len(queued) > SHOWN_TASKS else "")
+
+
+def _money(budget: Budget | None) -> str:
+    if budget is None or budget.cap_usd is None:
+        return ""
+    return f"{usd(budget.left_usd)} of today's {usd(budget.cap_usd)} is left. Tasks wait when it runs out."
 
 
 def _latest_moves(profile: Profile) -> str:

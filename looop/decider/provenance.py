@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from looop.decider.prompt import Prompt
-from looop.model.asks import Ask
+from looop.model.asks import ParkedAction
 from looop.model.decision import Decision
 from looop.model.guards import Wake
 from looop.model.money import Budget
@@ -85,7 +85,7 @@ def of_a_rule(rule: Rule, reading: Material, decision: Decision) -> Provenance:
     return Provenance("rule", f"rule {rule.name}", phases, [reading] if reading.status else [])
 
 
-def of_an_approval(ask: Ask, *, holds: bool) -> Provenance:
+def of_an_approval(ask: ParkedAction, *, holds: bool) -> Provenance:
     """If it `holds`, the snapshot that parked the action has just been verified."""
     parked = [Material(f"snapshot:{ask.seal.id}", "Verified", "", ask.seal.digest)] if ask.seal and holds else []
     since = f"snapshot {ask.seal.id}" if ask.seal else "nothing"

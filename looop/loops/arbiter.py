@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from looop.model.errors import BadInput
-from looop.model.loop_runs import Seat, Terminal
-from looop.model.loopspec import MAX_ROUNDS, check_path
+from looop.model.loop_runs import Terminal
+from looop.model.loopspec import check_path
+from looop.model.rounds import MAX_ROUNDS, Seat
 from looop.model.text import clip
 from looop.repos.globs import human_owned, out_of_scope
 

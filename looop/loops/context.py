@@ -9,8 +9,9 @@ from looop.loops.packages import read_package
 from looop.loops.repos import Tree, patch
 from looop.loops.triggers import Item
 from looop.model.loop_runs import Run
-from looop.model.loopspec import MAX_ROUNDS, Loop
+from looop.model.loopspec import Loop
 from looop.model.quarantine import Material, quarantine
+from looop.model.rounds import MAX_ROUNDS
 from looop.model.text import fenced, one_line, printable
 from looop.model.workers import CheckResult
 from looop.model.world import Reading, signal_key

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from looop.model.loop_runs import Run
 from looop.model.loopspec import Loop
 from looop.model.workers import Check, CheckResult
 from looop.store import commits, loop_runs
@@ -22,7 +23,7 @@ class Evidence:
 
 
 def checks_of(loop: Loop) -> list[Check]:
-    return [Check(each.cmd, True, each.expect_exit, of_a_loop=True) for each in loop.spec.verification.deterministic]
+    return [Check(each.cmd, True, each.expect_exit, strict=True) for each in loop.spec.verification.deterministic]
 
 
 class Proofs:
@@ -41,6 +42,13 @@ class Proofs:
     def is_proven(self, check: Check) -> bool:
         """Failing and passing on one and the same commit shows only that it is flaky."""
         return bool(self.seen(check, passing=True) and self.seen(check, passing=False) - self.seen(check, passing=True))
+
+    def adding_those_of(self, run: Run) -> list[commits.Change]:
+        changes = self.adding(run.checks, run.baseline, run.base, passing=False) if run.baseline else []
+        for each in run.rounds:
+            if each.diff and each.checks and not each.doubts:
+                changes += self.adding(run.checks, each.checks, each.diff.commit, passing=True)
+        return changes
 
     def adding(
         self, checks: Sequence[Check], results: Iterable[CheckResult], commit: str, *, passing: bool

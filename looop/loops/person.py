@@ -1,12 +1,11 @@
-"""A person's word on a run: leave, acceptance or rejection, and the reset of a breaker. Each is signed too."""
+"""A person's word on a run: acceptance or rejection, and the reset of a breaker. Each is signed too."""
 
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from looop.loops.breakers import Breakers, Ruled
-from looop.loops.rulings import recording, with_branch
-from looop.loops.starting import MAKING
+from looop.loops.rulings import as_ruled, recording, with_branch
 from looop.model.errors import LooopError, Refused
 from looop.model.loop_runs import Run
 from looop.model.provenance import Provenance, Step
@@ -14,24 +13,21 @@ from looop.model.seals import Seal
 from looop.repos.source import Source
 from looop.snapshots.chain import Chain, seal
 from looop.snapshots.provenance import expression_in
-from looop.store import asks, fleet, journal, loop_runs
-from looop.store.commits import Applied
+from looop.store import asks, journal, loop_runs, tasks
 from looop.store.profile import Profile
 from looop.store.writer import Writer
 from looop.tasks import steering
 
 
-def reply(writer: Writer, run_id: str, *, agrees: bool) -> Applied:
-    """To a run's ask, if it has one."""
-    run = loop_runs.find(writer.profile, run_id)
-    if run.state == "RUNNING" and run.ask and agrees:
-        what = run.round.diff.commit if run.round.diff else MAKING
-        allowed = replace(run, allowed=[*run.allowed, what])
-        return _settled(writer, allowed, f"let run {run.id} go on outside the sandbox ({what[:12]})", agrees=True)
-    return accept(writer, run_id) if agrees else reject(writer, run_id)
+def drop(writer: Writer, run_id: str) -> str:
+    """A run that is blocked has only to be taken out of the inbox."""
+    if loop_runs.find(writer.profile, run_id).state != "BLOCKED":
+        return reject(writer, run_id)
+    steering.stop(writer, tasks.require(writer.profile, run_id), "dropped by a person")
+    return "dropped"
 
 
-def accept(writer: Writer, run_id: str) -> Applied:
+def accept(writer: Writer, run_id: str) -> str:
     profile, run = writer.profile, loop_runs.find(writer.profile, run_id)
     if run.state in ("RUNNING", "BLOCKED") or (run.person and run.branch):
         raise Refused(
@@ -46,15 +42,14 @@ def accept(writer: Writer, run_id: str) -> Applied:
     return _settled(writer, replace(run, person="accepted"), f"accepted run {run.id}{where}", agrees=True)
 
 
-def reject(writer: Writer, run_id: str) -> Applied:
+def reject(writer: Writer, run_id: str) -> str:
     run = loop_runs.find(writer.profile, run_id)
     if run.person == "rejected" or run.state == "BLOCKED":
         raise Refused(f"run {run.id} is already {run.person or run.state}")
     said = f"rejected run {run.id}"
     if run.state == "RUNNING":
-        if run.turn and not fleet.require(writer.profile, run.id).worker.is_over:
-            steering.kill(writer, run.id, "a person", "its run was rejected")
-        run = replace(run, state="BLOCKED", rule="person", why="a person stopped it", turn=None)
+        steering.stop(writer, tasks.require(writer.profile, run.id), "stopped by a person: its run was rejected")
+        run = replace(loop_runs.find(writer.profile, run_id), state="BLOCKED", rule="person", why="a person stopped it")
     if run.branch:
         run, remark = _withdraw(writer.profile, run, run.branch)
         said += f"; {remark}"
@@ -63,13 +58,14 @@ def reject(writer: Writer, run_id: str) -> Applied:
     return _settled(writer, replace(run, person="rejected"), said, agrees=False)
 
 
-def reset(writer: Writer, name: str) -> Applied:
+def reset(writer: Writer, name: str) -> str:
     profile, line = writer.profile, f"reset the breakers of {f'loop {name}' if name else 'all loops'}"
     sealed = _seal(writer, line, {"reset": name or "all"})
     changes = [recording(writer, Ruled(profile.clock(), "reset", name, sealed.id))]
     expired = sorted({loop for loop in Breakers.read(profile).expired.values() if name in ("", loop)})
     remark = f"; an expired version of {', '.join(expired)} stays so until its spec changes" if expired else ""
-    return line + remark, [*changes, journal.entry(profile, f"{line} — by a person", sealed)]
+    writer.stage(*changes, journal.entry(profile, f"{line} — by a person", sealed))
+    return line + remark
 
 
 def _withdraw(profile: Profile, run: Run, branch: str) -> tuple[Run, str]:
@@ -84,7 +80,7 @@ def _withdraw(profile: Profile, run: Run, branch: str) -> tuple[Run, str]:
     return run, f"its branch {branch} could not be renamed"
 
 
-def _settled(writer: Writer, run: Run, line: str, *, agrees: bool) -> Applied:
+def _settled(writer: Writer, run: Run, line: str, *, agrees: bool) -> str:
     profile, changes = writer.profile, []
     sealed = _seal(writer, line, {"run": run.id, "agrees": agrees, "commit": run.round.diff and run.round.diff.commit})
     if run.ask and (ask := asks.load(writer, run.ask)):
@@ -92,8 +88,12 @@ def _settled(writer: Writer, run: Run, line: str, *, agrees: bool) -> Applied:
     if run.person:
         record = Ruled(profile.clock(), run.person, run.loop.name, sealed.id, run.id, run.loop.version)
         changes.append(recording(writer, record))
-    changes += loop_runs.saving(profile, replace(run, ask=None))
-    return line, [*changes, journal.entry(profile, f"{line} — by a person", sealed)]
+    run = replace(run, ask=None)
+    changes += loop_runs.saving(profile, run)
+    if task := tasks.load(writer, run.id):
+        changes += tasks.saving(profile, as_ruled(profile, task, run))
+    writer.stage(*changes, journal.entry(profile, f"{line} — by a person", sealed))
+    return line
 
 
 def _seal(writer: Writer, line: str, word: dict[str, object]) -> Seal:

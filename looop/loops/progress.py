@@ -1,35 +1,18 @@
-"""What a run does next, as a pure function of what it has recorded."""
-
-from typing import Literal
+"""What a loop makes of a round, as pure functions of what its run has recorded."""
 
 from looop.loops.arbiter import listed, severity
-from looop.model.loop_runs import Review, Round, Run, Seat
-from looop.model.loopspec import MAX_ROUNDS
+from looop.model.loop_runs import Run
+from looop.model.rounds import Review, Round, Seat
 from looop.repos.globs import human_owned, out_of_scope
+from looop.tasks.workflow import failed_checks_in_words, repeats_itself
 
-NextStep = Literal["baseline", "make", "check", "review", "repair", "rule"]
+
+def must_stop(run: Run) -> bool:
+    return bool(run.round.diff and human_owned(run.round.diff.files, run.human_owned)) or bool(no_progress(run))
 
 
-def next_step(run: Run) -> NextStep:
-    latest = run.round
-    if run.undecidable:
-        return "rule"
-    if latest.diff is None:
-        return "baseline" if run.baseline is None else "make"
-    if human_owned(latest.diff.files, run.human_owned) or no_progress(run):
-        return "rule"
-    if not strays(run, latest):
-        if latest.diff.opaque:
-            return "rule"
-        if latest.checks is None:
-            return "check"
-        if all(result.passed for result in latest.checks):
-            if latest.doubts:
-                return "rule"
-            if next_seat(latest):
-                return "review"
-    is_critical = any(severity(review.category) == "critical" for review in _rejections(latest))
-    return "repair" if complaints(run, latest) and not is_critical and len(run.rounds) < MAX_ROUNDS else "rule"
+def may_be_repaired(round: Round) -> bool:
+    return all(severity(review.category) != "critical" for review in _rejections(round))
 
 
 def next_seat(round: Round) -> Seat | None:
@@ -46,7 +29,7 @@ def strays(run: Run, round: Round) -> list[str]:
 def complaints(run: Run, round: Round) -> list[str]:
     """Why a round's work is not good enough."""
     found = [f"it changes paths outside the scope: {listed(paths)}"] if (paths := strays(run, round)) else []
-    found += [f"`{result.cmd}` failed: {result.ending}" for result in round.checks or [] if not result.passed]
+    found += failed_checks_in_words(round)
     return found + [
         f"a reviewer rejects it ({review.category}): {'; '.join(review.findings)}" for review in _rejections(round)
     ]
@@ -56,7 +39,7 @@ def no_progress(run: Run) -> str:
     *earlier, latest = run.rounds
     if latest.diff and not latest.diff.files:
         return "the diff is empty"
-    if latest.diff and any(each.diff and each.diff.tree == latest.diff.tree for each in earlier):
+    if repeats_itself(run.rounds):
         return "the diff is that of an earlier round"
     if not next_seat(latest) and _findings(latest) & {finding for each in earlier for finding in _findings(each)}:
         return "the same finding came again"

@@ -6,7 +6,8 @@ from functools import cached_property
 from pathlib import Path
 
 from looop.host.git import Git
-from looop.model.loop_runs import Diff, Run
+from looop.model.loop_runs import Run
+from looop.model.rounds import Diff
 from looop.model.settings import Settings
 from looop.model.text import one_line, printable
 from looop.repos.source import Source

@@ -7,8 +7,9 @@ from looop.loops.context import exit_criteria, results_in_words
 from looop.loops.repos import MAX_DIFF_CHARS, Tree, patch
 from looop.model.decision import closed_object, only_object
 from looop.model.errors import BadInput
-from looop.model.loop_runs import Review, Run, Seat
+from looop.model.loop_runs import Run
 from looop.model.quarantine import quarantine
+from looop.model.rounds import Review, Seat
 from looop.model.text import canonical, one_line, printable
 from looop.runners.base import Question
 from looop.store.profile import Profile

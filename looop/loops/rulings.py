@@ -12,27 +12,29 @@ from looop.loops.repos import results_of
 from looop.loops.starting import package_state
 from looop.model.errors import BadInput, LooopError
 from looop.model.loop_runs import Run
-from looop.model.loopspec import MAX_ROUNDS
-from looop.model.outcomes import Outcome
 from looop.model.provenance import Provenance, Step
 from looop.model.quarantine import Material
+from looop.model.rounds import MAX_ROUNDS
 from looop.model.state import Note
+from looop.model.tasks import Task, TaskState
 from looop.model.text import canonical, sha256
 from looop.model.waiting import utc_time
+from looop.model.workers import verdict
 from looop.repos.publishing import publish
 from looop.repos.source import Source
 from looop.snapshots.chain import seal
 from looop.snapshots.provenance import expression_in
-from looop.store import commits, journal, loop_runs, outbox
+from looop.store import asks, commits, journal, loop_runs, outbox, tasks
 from looop.store.profile import Profile
 from looop.store.writer import Writer
 
 ISSUER = "looop-arbiter-v1"
 
 
-def rule(writer: Writer, run: Run) -> Outcome:
+def rule(writer: Writer, task: Task, run: Run) -> str:
+    """Stages the ruling, and returns its journal line."""
     profile = writer.profile
-    facts, unproven = _facts(profile, run)
+    facts, unproven = _facts(writer, run)
     try:
         rows = arbitrate(facts)
     except BadInput as error:
@@ -47,7 +49,8 @@ def rule(writer: Writer, run: Run) -> Outcome:
         f"; branch {run.branch}" if run.branch else ""
     )
     if run.state == "HUMAN_ESCALATED":
-        ask, changes = asking.for_ruling(profile, run)
+        ask = asking.escalation(profile, run)
+        changes += asks.opening(profile, ask)
         run, line = replace(run, ask=ask.id), f"{line}; waiting as ask {ask.id}"
     else:
         changes.append(outbox.posting(profile, "notification", line))
@@ -55,10 +58,38 @@ def rule(writer: Writer, run: Run) -> Outcome:
     record = Ruled(profile.clock(), rows[0].state, run.loop.name, entry.id, run.id, run.loop.version)
     changes.append(recording(writer, replace(record, counts=run.state == "HUMAN_ESCALATED" and not is_free)))
     note = Note(run.id, "worker" if run.for_decider else "remark", f"Run {run.id} ended: {run.state}", line)
-    writer.state = writer.state.noting(note)
+    writer.stage(state=writer.state.noting(note))
     changes += [*loop_runs.saving(profile, run), *memory.remembering(profile, run)]
-    writer.commit(*changes, journal.entry(profile, line, entry.seal))
-    return Outcome("acted", profile.secrets.mask(line), ask=run.ask, snapshot=entry.id)
+    writer.stage(
+        *changes, *tasks.saving(profile, as_ruled(profile, task, run)), journal.entry(profile, line, entry.seal)
+    )
+    return profile.secrets.mask(line)
+
+
+def as_ruled(profile: Profile, task: Task, run: Run) -> Task:
+    """The task of a run on which the arbiter, and perhaps a person, has ruled."""
+    latest, state = run.round, _state_of(run)
+    return replace(
+        task,
+        state=state,
+        detail=run.why,
+        ask=run.ask,
+        branch=run.branch,
+        commit=latest.diff.commit if latest.diff and latest.diff.files else task.commit,
+        verify=verdict(run.checks, [], latest.checks or [], latest.doubts),
+        retry=None,
+        ended=None if state == "waiting" else profile.clock(),
+    )
+
+
+def _state_of(run: Run) -> TaskState:
+    if run.ask:
+        return "waiting"
+    if run.person == "rejected":
+        return "dropped"
+    if run.branch:
+        return "ready"
+    return "done" if run.person and not (run.round.diff and run.round.diff.files) else "failed"
 
 
 def with_branch(profile: Profile, run: Run, commit: str) -> Run:
@@ -81,18 +112,19 @@ def recording(writer: Writer, record: Ruled) -> commits.Change:
             shown["*"] = f"no loop approves anything, after more than {ESCALATIONS_A_DAY} escalations in 24 hours"
     except BadInput as error:
         shown = {"*": f"no loop approves anything until this is mended: {error}"}
-    writer.state = replace(writer.state, breakers=shown)
+    writer.stage(state=replace(writer.state, breakers=shown))
     return loop_runs.appending(writer.profile.rulings, record)
 
 
-def _facts(profile: Profile, run: Run) -> tuple[Facts, list[str]]:
-    """With the commands of the checks that are unproven."""
-    latest, loop = run.round, run.loop
+def _facts(writer: Writer, run: Run) -> tuple[Facts, list[str]]:
+    """With the commands of the checks that are unproven. What its checks have shown is staged as evidence."""
+    profile, latest, loop = writer.profile, run.round, run.loop
     undecidable = [*filter(None, [run.undecidable]), *(latest.diff.opaque if latest.diff else [])]
     undecidable += [f"{doubt.kind}: {doubt.detail}" for doubt in latest.doubts]
     unproven, breakers = [check.cmd for check in run.checks], Breakers()
     try:
         proofs, breakers = Proofs(profile, loop), Breakers.read(profile)
+        writer.stage(*proofs.adding_those_of(run))
         unproven = [check.cmd for check in run.checks if not proofs.is_proven(check)]
     except BadInput as error:
         undecidable.append(str(error))
@@ -132,7 +164,7 @@ def _why(run: Run, row: Row) -> str:
 def _provenance(profile: Profile, run: Run, facts: Facts, rows: list[Row]) -> dict[str, Any]:
     latest, binding, held = run.round, run.loop.binding, {row.rule for row in rows}
     rejects = facts.verdicts.get("B") == "reject"
-    w_check = {f"model_{seat.lower()}": verdict for seat, verdict in facts.verdicts.items()}
+    w_check = {f"model_{seat.lower()}": said for seat, said in facts.verdicts.items()}
     w_check |= {"reject_category": facts.reject_category} if rejects and facts.reject_category else {}
     w_check |= {"severity": severity(facts.reject_category)} if rejects and facts.verdicts["A"] == "approve" else {}
     record = {

@@ -6,6 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from looop.loops.arbiter import PlanPackage
+from looop.loops.asking import commands_of
 from looop.loops.context import external_text
 from looop.loops.evidence import Proofs, checks_of
 from looop.loops.packages import FILES, read_package
@@ -14,18 +15,18 @@ from looop.loops.triggers import Item, items_for, schedule_of
 from looop.model.errors import BadInput, Refused
 from looop.model.loop_runs import Run
 from looop.model.loopspec import Loop
+from looop.model.outcomes import Outcome
 from looop.model.settings import Settings
+from looop.model.tasks import Task
 from looop.model.text import canonical, digest, one_line
 from looop.model.workers import Check
 from looop.model.world import Reading
 from looop.repos.globs import HUMAN_OWNED
 from looop.repos.repo import in_repo
-from looop.store import commits, journal, loop_runs
+from looop.store import call_files, commits, journal, loop_runs, tasks
 from looop.store.profile import Profile
 from looop.store.writer import Writer
-
-MAKING = "making"
-"""What a person allows by starting a run where no sandbox works."""
+from looop.tasks import adding
 
 
 def runners_of(loop: Loop, settings: Settings) -> tuple[str, str]:
@@ -65,10 +66,10 @@ def plan_run(
     checks, verify = checks_of(loop), repo.verify
     owned = [*HUMAN_OWNED, *loop.binding.human_owned, *in_repo(repo.human_owned, tree.source.package)]
     if verify and all((check.cmd, check.expect_exit) != (verify, 0) for check in checks):
-        checks.append(Check(verify, by_person=True, of_a_loop=True))
+        checks.append(Check(verify, by_person=True, strict=True))
     taken = set(loop_runs.ids(profile, loop.name))
     names = (f"{loop.name}-{number}" for number in count(len(taken) + 1))
-    run_id = next(name for name in names if name not in taken and not (profile.workers / name).exists())
+    run_id = next(name for name in names if name not in taken and not tasks.exists(profile, name))
     return Run(
         *(run_id, loop, trigger, profile.clock(), str(tree.source.path), tree.commit, maker, checker, checks),
         human_owned=[*owned, *_governing(profile, loop, tree.source.top)],
@@ -77,24 +78,40 @@ def plan_run(
     )
 
 
-def begin(profile: Profile, run: Run) -> commits.Applied:
-    changes = [*loop_runs.saving(profile, run), commits.put(_marker(profile, run.loop, _inputs(run)), run.id)]
-    return f"started run {run.id} on {run.base[:12]} of {run.loop.binding.repo}", changes
+def begin(writer: Writer, settings: Settings, run: Run, *, is_allowed: bool) -> tuple[str, Task]:
+    """Stages the run and its task. Unless it `is_allowed`, it first asks wherever `start_loop` would."""
+    profile, binding = writer.profile, run.loop.binding
+    blank = adding.new_task(writer, settings, call_files.new_id(profile), "loop", repo=binding.repo, runner=run.maker)
+    task = replace(blank, id=run.id, prompt=run.loop.spec.goal.description, loop=run.loop.name, base=run.base)
+    task = replace(task, budget_usd=binding.max_run_usd, wakes_decider=run.for_decider)
+    if not is_allowed and settings.permission("start_loop", confined=task.confined) == "ask":
+        question = (
+            f"{'' if task.confined else 'No sandbox works here. '}May run {run.id} start {run.maker} as its maker?"
+        )
+        task = adding.asking_to_start(writer, task, question, f"It was triggered by {run.trigger}.\n{commands_of(run)}")
+    adding.add(writer, [task])
+    writer.stage(*loop_runs.saving(profile, run), commits.put(_marker(profile, run.loop, _inputs(run)), run.id))
+    return f"started run {run.id} on {run.base[:12]} of {binding.repo}", task
 
 
-def fire_trigger(writer: Writer, settings: Settings, loop: Loop, readings: Mapping[str, Reading]) -> str | None:
-    """Starts a run if the trigger calls for one, and returns its journal line. Raises Refused if that cannot be."""
+def fire_trigger(writer: Writer, settings: Settings, loop: Loop, readings: Mapping[str, Reading]) -> Outcome | None:
+    """Stages a run if the trigger calls for one. Raises Refused if that cannot be."""
     profile, now, timers = writer.profile, writer.profile.clock(), writer.state.loop_timers
     if schedule := schedule_of(loop.spec.trigger):
         timer = schedule.timer(timers.get(loop.name), profile.zone, now)
         run = _triggered(profile, settings, loop, "its schedule", readings) if timer.due <= now else None
         if (timer := schedule.rearmed(timer, now) if run else timer) != timers.get(loop.name):
-            writer.state = replace(writer.state, loop_timers=timers | {loop.name: timer})
-        return _begin_triggered(writer, run) if run and not _marker(profile, loop, _inputs(run)).exists() else None
+            writer.stage(state=replace(writer.state, loop_timers=timers | {loop.name: timer}))
+        if run and _marker(profile, loop, _inputs(run)).exists():
+            why = f"it has already run on {run.base[:12]}, and nothing that it reads has changed"
+            writer.stage(journal.entry(profile, f"loop {loop.name}: its schedule starts no run, as {why}"))
+            return None
+        return _begin_triggered(writer, settings, run) if run else None
     for item in items_for(profile, loop.spec.trigger, readings):
         if not (seen := _marker(profile, loop, [item.sensor, item.kind, item.id])).exists():
             run = _triggered(profile, settings, loop, item.name, readings, item)
-            return _begin_triggered(writer, run, commits.put(seen, run.id))
+            writer.stage(commits.put(seen, run.id))
+            return _begin_triggered(writer, settings, run)
     return None
 
 
@@ -111,11 +128,13 @@ def _triggered(
     return plan_run(profile, settings, loop, trigger, readings, item)
 
 
-def _begin_triggered(writer: Writer, run: Run, *also: commits.Change) -> str:
-    said, changes = begin(writer.profile, run)
-    line = f"loop {run.loop.name}: {said} — triggered by {run.trigger}"
-    writer.commit(*changes, *also, journal.entry(writer.profile, line))
-    return line
+def _begin_triggered(writer: Writer, settings: Settings, run: Run) -> Outcome:
+    said, task = begin(writer, settings, run, is_allowed=False)
+    line = (
+        f"loop {run.loop.name}: {said}{f', waiting as ask {task.ask}' if task.ask else ''} — triggered by {run.trigger}"
+    )
+    writer.stage(journal.entry(writer.profile, line))
+    return Outcome("parked" if task.ask else "acted", line, action="start_loop", ask=task.ask)
 
 
 def _inputs(run: Run) -> object:

@@ -218,9 +218,10 @@ class WorkerAction(BaseAction):
 
 
 class StartWorker(WorkerAction):
-    """Start an agent with tools on long work; its end wakes you. prompt is all that it is told. With repo it works on a
-    private checkout and its result becomes the branch looop/ID. verify is a shell command that fails now and passes
-    once the work is done. It cannot push or post."""
+    """Queue a task for an agent with tools. It starts when there is room and money, gets up to three rounds to pass its
+    checks, and its end wakes you. prompt is all that it is told. With repo it works on a private checkout and its
+    result becomes the branch looop/ID. verify is a shell command that fails now and passes once the work is done. It
+    cannot push or post."""
 
     needs_sandbox = True
 
@@ -231,7 +232,7 @@ class StartWorker(WorkerAction):
 
 
 class TellWorker(WorkerAction):
-    """Send a message to a worker that is running or waiting."""
+    """Send a message to the worker of a task that is not over."""
 
     action: Literal["tell_worker"] = "tell_worker"
     message: Line
@@ -242,7 +243,7 @@ class TellWorker(WorkerAction):
 
 
 class KillWorker(WorkerAction):
-    """Stop a worker. What it has made is kept."""
+    """Drop a task, and stop its worker. What it has made is kept."""
 
     action: Literal["kill_worker"] = "kill_worker"
     reason: Reason = None

@@ -1,7 +1,9 @@
-"""An ask: a question, or a parked action, waiting for a person."""
+"""Asks: what waits for a person's reply. Each kind says how it is shown and which replies it takes."""
 
-from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from dataclasses import dataclass, replace
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import Field
 
 from looop.model.actions import Action, AskHuman
 from looop.model.seals import Seal
@@ -12,44 +14,115 @@ ID_LENGTH = 8
 AskState = Literal["waiting", "approved", "denied", "answered", "withdrawn"]
 
 
-@dataclass(frozen=True)
-class Ask:
+@dataclass(frozen=True, kw_only=True)
+class _Ask:
+    kind: ClassVar[Literal["question", "approval"]] = "approval"
+
     ts: float
     action: Action
-    kind: Literal["question", "approval"]
-    reason: str = ""
-    base: str | None = None
-    """The digest of the file that the action replaces, as the decider saw it."""
     move: str = ""
-    worker: str | None = None
-    """The worker that asks, or whose `verify` this is."""
-    seal: Seal | None = None
-    """The snapshot that parked the action."""
-    run: str | None = None
-    """The loop's run that waits for this. Its action is then only the question to say yes or no to."""
-    evidence: str = ""
-    id: str = field(default="", kw_only=True)
+    id: str = ""
     state: AskState = "waiting"
     reply: str = ""
+    replied_by: str = ""
 
     @property
-    def _content_id(self) -> str:
-        sealed = self.seal.digest if self.seal else None
-        content = [self.ts, self.move, self.kind, self.action.fingerprint, self.base, self.worker, sealed, self.run]
-        return digest(canonical(content))[:ID_LENGTH]
-
-    def named(self) -> Self:
-        """The id is a digest of what is asked, so the id that a person approves stands for those exact bytes."""
-        return replace(self, id=self._content_id)
-
-    @property
-    def intact(self) -> bool:
-        return self.id == self._content_id
-
-    @property
-    def question(self) -> AskHuman | None:
-        return self.action if self.kind == "question" and isinstance(self.action, AskHuman) else None
+    def request(self) -> tuple[str, str | None]:
+        """The same for two asks that ask the same."""
+        return self.action.fingerprint, None
 
     @property
     def summary(self) -> str:
         return self.action.question if isinstance(self.action, AskHuman) else self.action.headline
+
+    @property
+    def command(self) -> str:
+        """The usual reply."""
+        return f"looop approve {self.id}"
+
+    def named(self) -> Self:
+        """The id is a digest of what is asked, so the id that a person approves stands for those exact bytes."""
+        return replace(self, id=self._content_id(None))
+
+    def _content_id(self, sealed: str | None) -> str:
+        return digest(canonical([self.ts, self.move, self.kind, *self.request, None, sealed, None]))[:ID_LENGTH]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question(_Ask):
+    """The decider's or a rule's; or, with a `task`, its worker's."""
+
+    kind = "question"
+
+    type: Literal["question"] = "question"
+    action: AskHuman
+    task: str | None = None
+
+    @property
+    def title(self) -> str:
+        return f"worker {self.task} asks" if self.task else "question"
+
+    @property
+    def command(self) -> str:
+        return f"looop answer {self.id} TEXT"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ParkedAction(_Ask):
+    task: ClassVar[None] = None
+
+    type: Literal["action"] = "action"
+    reason: str = ""
+    base: str | None = None
+    """The digest of the file that the action replaces, as the decider saw it."""
+    seal: Seal | None = None
+    """The snapshot that parked it."""
+    of_a_rule: bool = False
+
+    @property
+    def title(self) -> str:
+        return f"approve {self.action.action}?"
+
+    @property
+    def request(self) -> tuple[str, str | None]:
+        return self.action.fingerprint, self.base
+
+    @property
+    def intact(self) -> bool:
+        return self.id == self.named().id
+
+    def named(self) -> Self:
+        return replace(self, id=self._content_id(self.seal.digest if self.seal else None))
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskApproval(_Ask):
+    """Leave for a task to start, or for its worker's code to be run by its checks."""
+
+    type: Literal["task"] = "task"
+    action: AskHuman
+    task: str
+    purpose: Literal["start", "checks"]
+    evidence: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"task {self.task}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Escalation(_Ask):
+    """A loop's run on which the arbiter wants a person's ruling."""
+
+    type: Literal["escalation"] = "escalation"
+    action: AskHuman
+    task: str
+    evidence: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"loop run {self.task}"
+
+
+Ask = Question | ParkedAction | TaskApproval | Escalation
+StoredAsk = Annotated[Ask, Field(discriminator="type")]

@@ -15,14 +15,6 @@ class Refused(LooopError):
     """A well-formed action or request that looop will not carry out."""
 
 
-class OverBudget(Refused):
-    """There is not enough money for it today."""
-
-
-class NoRoom(Refused):
-    """It has to wait until a worker ends."""
-
-
 class RepoTrouble(LooopError):
     """No work on a repo can go on until a person mends it."""
 

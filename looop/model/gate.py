@@ -40,7 +40,7 @@ def gate(move: Move, settings: Settings, state: State, asks: Sequence[Ask], *, c
     if action.fingerprint in state.denied and (clearance.kind == "park" or isinstance(move.origin, ByRunner)):
         return Clearance("refuse", "a person denied this, and the policy has not changed since")
     if clearance.kind == "park" or isinstance(action, AskHuman):
-        if twin := next((ask for ask in asks if (ask.action.fingerprint, ask.base) == _request(move)), None):
+        if twin := next((ask for ask in asks if ask.request == _request(move)), None):
             return Clearance("refuse", f"the same request is already waiting as ask {twin.id}")
         if len(asks) >= MAX_OPEN_ASKS:
             return Clearance("refuse", f"{MAX_OPEN_ASKS} asks are already waiting")

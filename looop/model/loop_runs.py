@@ -1,50 +1,14 @@
-"""A run of a loop: all that has been measured and said in it. What it does next follows from this alone."""
+"""What a loop adds to a task: its spec at the start, and its ruling at the end."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self
+from dataclasses import dataclass, field
+from typing import Literal
 
 from looop.model.loopspec import Loop
 from looop.model.quarantine import Material
-from looop.model.workers import Check, CheckResult, Doubt
+from looop.model.rounds import Round
+from looop.model.workers import Check, CheckResult
 
 Terminal = Literal["AUTO_APPROVED", "HUMAN_ESCALATED", "BLOCKED"]
-Seat = Literal["A", "B", "C", "D"]
-
-
-@dataclass(frozen=True)
-class Diff:
-    commit: str
-    tree: str
-    files: list[str]
-    """A rename is two."""
-    summary: str
-    opaque: list[str] = field(default_factory=list)
-    """What of it a reviewer cannot judge by reading."""
-
-
-@dataclass(frozen=True)
-class Review:
-    verdict: Literal["approve", "reject"]
-    category: str | None
-    findings: list[str]
-    no_new_design: bool
-    follows_pattern: bool
-    reversible: bool
-    self_contained: bool
-    by: str = ""
-
-
-@dataclass(frozen=True)
-class Round:
-    diff: Diff | None = None
-    checks: list[CheckResult] | None = None
-    reviews: dict[Seat, Review] = field(default_factory=dict)
-    maker_usd: float = 0.0
-    review_usd: float = 0.0
-    maker_said: str = ""
-    """How its turn ended, if not well."""
-    doubts: list[Doubt] = field(default_factory=list)
-    """Those that put its passing checks in question."""
 
 
 @dataclass(frozen=True)
@@ -66,13 +30,8 @@ class Run:
     for_decider: bool = False
 
     baseline: list[CheckResult] | None = None
+    """This and the next three are its task's. They are stored here only with the ruling."""
     rounds: list[Round] = field(default_factory=lambda: [Round()])
-    turn: str | None = None
-    """Its worker's, while one is out."""
-    setbacks: int = 0
-    """Interrupted turns or missing verdicts, in a row."""
-    allowed: list[str] = field(default_factory=list)
-    """What a person has let it run outside the sandbox."""
     ask: str | None = None
     undecidable: str = ""
 
@@ -95,10 +54,3 @@ class Run:
     @property
     def cost_usd(self) -> float:
         return round(self.maker_usd + sum(each.review_usd for each in self.rounds), 8)
-
-    @property
-    def left_usd(self) -> float:
-        return max(self.loop.binding.max_run_usd - self.cost_usd, 0)
-
-    def in_round(self, **news: Any) -> Self:
-        return replace(self, rounds=[*self.rounds[:-1], replace(self.round, **news)])

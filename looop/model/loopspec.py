@@ -7,10 +7,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from looop.model.rounds import MAX_ROUNDS
 from looop.model.schema import Body, Line, Name, Strict, Usd
 from looop.model.text import canonical, clip, printable, sha256
 
-MAX_ROUNDS = 3
 MAX_CHECKS = 50
 
 TERMINAL_STATES, ROUND_LIMIT = "decision-table.md", "execution-runbook.md §2-(7)"

@@ -44,8 +44,8 @@ class ByRule:
 @dataclass(frozen=True)
 class ByApproval:
     ask: str
-    verifies: str | None = None
-    """The worker whose `verify` this is."""
+    of_a_rule: bool = False
+    """Whether a rule proposed the action, so that a person wrote it."""
     by: Literal["approval"] = "approval"
 
 
@@ -68,6 +68,11 @@ class Move:
     @property
     def cost_usd(self) -> float:
         return self.origin.cost_usd if isinstance(self.origin, ByRunner) else 0.0
+
+    @property
+    def is_a_rules(self) -> bool:
+        """Whether a person wrote it, as a rule."""
+        return isinstance(self.origin, ByRule) or (isinstance(self.origin, ByApproval) and self.origin.of_a_rule)
 
     @property
     def action(self) -> AnyAction:

@@ -1,10 +1,13 @@
 """What other commands may ask of the one process that writes the state."""
 
-from dataclasses import dataclass
-from typing import Literal
+import math
+from dataclasses import dataclass, field
+from typing import Literal, Self
 
-from looop.model.actions import Action
-from looop.model.schema import Name
+from looop.model.actions import Action, StartWorker
+from looop.model.errors import BadInput
+from looop.model.schedules import Schedule
+from looop.model.schema import Name, validate
 from looop.model.workers import CheckResult
 
 
@@ -18,6 +21,7 @@ class Respond:
     kind: Literal["approve", "deny", "answer"]
     ask: str
     text: str = ""
+    by: str = "a person"
 
 
 @dataclass(frozen=True)
@@ -71,8 +75,57 @@ class WorkerRequest:
 
 @dataclass(frozen=True)
 class Fleet:
-    kind: Literal["restart", "stop-all"]
+    kind: Literal["restart", "stop-all", "settle"]
     worker: str = ""
+
+
+@dataclass(frozen=True)
+class NewTask:
+    prompt: str
+    id: str | None = None
+    """By default it is made from the prompt."""
+
+
+@dataclass(frozen=True)
+class AddTasks:
+    """All of them are added, or none."""
+
+    tasks: list[NewTask]
+    repo: str | None = None
+    after: list[str] = field(default_factory=list)
+    verify: str | None = None
+    runner: str | None = None
+    budget_usd: float | None = None
+    cron: str | None = None
+    backlog: str | None = None
+    """The file that they were read from."""
+    by_agent: bool = False
+    """Whether the person's own agent asks, through MCP. Its tasks count as the decider's."""
+    kind: Literal["add-tasks"] = "add-tasks"
+
+    def checked(self) -> Self:
+        """Raises BadInput for what is wrong with it in any profile."""
+        check_budget(self.budget_usd)
+        for each in self.tasks[:1]:
+            fields = {"id": "task" if each.id is None else each.id, "prompt": each.prompt, "verify": self.verify}
+            validate(StartWorker, fields, "task")
+        if self.cron is not None:
+            validate(Schedule, {"cron": self.cron}, "task")
+        return self
+
+
+def check_budget(budget_usd: float | None) -> float | None:
+    if budget_usd is not None and not 0 < budget_usd < math.inf:
+        raise BadInput("--budget should be an amount above 0")
+    return budget_usd
+
+
+@dataclass(frozen=True)
+class ChangeTask:
+    kind: Literal["revise", "drop"]
+    task: str
+    text: str = ""
+    budget_usd: float | None = None
 
 
 @dataclass(frozen=True)
@@ -113,6 +166,8 @@ Request = (
     | Rollback
     | WorkerRequest
     | Fleet
+    | AddTasks
+    | ChangeTask
     | AddLoop
     | LoopRequest
     | Tried

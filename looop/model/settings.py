@@ -158,6 +158,7 @@ class Settings(Strict):
     max_daily_usd: Usd | None = 10
     max_tick_usd: Usd = 1
     max_worker_usd: Usd = 3
+    max_task_usd: Usd = 10
     max_decisions_per_hour: Annotated[int, Field(ge=0, le=100_000)] = 60
     max_workers: Annotated[int, Field(ge=0)] = 3
     tick_timeout: Seconds = 5 * MINUTE_S
@@ -193,7 +194,7 @@ class Settings(Strict):
 
     def repo_settings(self, name: str) -> RepoSettings:
         repo = self.repo_named(name)
-        return RepoSettings(name, copy=repo.copies, **repo.model_dump(exclude={"path", "verify", "copies", "land"}))
+        return RepoSettings(name, copy=repo.copies, **repo.model_dump(exclude={"path", "copies", "land"}))
 
     def runner_named(self, name: str) -> Runner | None:
         ready = next((Runner(kind=kind) for kind in AGENT_KINDS if kind == name), None)

@@ -54,6 +54,8 @@ def _after_decision(state: State, move: Move, headline: str, origin: ByRunner, n
     again_s = 0 if decision.more else decision.next_interval_s
     causes = tuple(cause for cause in origin.causes if not _is_a_persons_wish(cause, state))
     noop = isinstance(move.action, Noop)
+    if noop:  # Each result of a worker is news, however often the right answer to one is nothing.
+        causes = tuple(cause for cause in causes if cause != "worker")
     # A noop that a person woke says nothing against the sensors that changed beside it.
     streak = spin.Streak(move.fingerprint, headline, () if noop and causes != origin.causes else causes, (now,))
     attended = state.attended | dict.fromkeys((*origin.attended, *move.writes), now)

@@ -59,6 +59,20 @@ class RuleFailure:
 
 
 @dataclass(frozen=True)
+class RunnerFault:
+    backoff: Backoff
+    fault: Fault
+
+
+@dataclass(frozen=True)
+class Mender:
+    """The one task that gets repair rounds for a repo whose branch is red."""
+
+    base: str
+    task: str
+
+
+@dataclass(frozen=True)
 class State:
     hash: str | None = None
     """The hash of `seen`. Kept in `.last-tick-hash`."""
@@ -81,6 +95,11 @@ class State:
     timers: dict[str, Timer] = field(default_factory=dict)
     calls: tuple[float, ...] = ()
     usage_limits: dict[str, Wait] = field(default_factory=dict)
+    runner_faults: dict[str, RunnerFault] = field(default_factory=dict)
+    """Of runners whose workers could not reach their model. Their tasks wait."""
+    menders: dict[str, Mender] = field(default_factory=dict)
+    backlogs: dict[str, list[str]] = field(default_factory=dict)
+    """For each repo, its files that tasks are read from. They are human-owned."""
     streaks: dict[str, Streak] = field(default_factory=dict)
     approved: tuple[str, ...] = ()
     """The ids of asks that a person approved and that have not run yet."""

@@ -1,14 +1,13 @@
-"""Workers. The writer keeps a `Worker` and hands out a `Job` for each turn; the supervisor answers with `Progress`.
+"""Workers. The writer hands out a `Job` for each turn of a task; the supervisor answers with `Progress`.
 
 A turn lasts until the agent finishes or asks a question. Supervisors import this module, so it stays free of pydantic.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from dataclasses import dataclass, field
+from typing import Literal
 
 from looop.model.faults import FaultKind
-from looop.model.waiting import HOUR_S, Wait
 
 WorkerState = Literal["queued", "running", "waiting", "done", "failed", "killed"]
 Verdict = Literal["pass", "fail"]
@@ -25,7 +24,6 @@ DoubtKind = Literal[
     "unfinished",
 ]
 
-FIRST_RETRY_S = 2.5
 DIED = "it died"
 BY_DOWN, BY_SIGNAL = "stopped by `looop down`", "stopped by a signal"
 
@@ -37,8 +35,8 @@ class Check:
     cmd: str
     by_person: bool
     expect_exit: int = 0
-    of_a_loop: bool = False
-    """It has then not passed either if a script that it calls says that a program is missing."""
+    strict: bool = False
+    """As a LoopSpec's is. It has then not passed either if a script that it calls says that a program is missing."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +73,7 @@ class RepoSettings:
     branch: str | None = None
     setup: str | None = None
     build: str | None = None
+    verify: str | None = None
     inputs: list[str] | None = None
     copy: list[str] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
@@ -89,14 +88,6 @@ class RepoSettings:
     @property
     def folder_name(self) -> str:
         return self.name + self.owner
-
-
-@dataclass(frozen=True)
-class Inspection:
-    """A turn in which no agent runs, only checks."""
-
-    commit: str
-    checks: list[Check]
 
 
 @dataclass(frozen=True)
@@ -131,7 +122,7 @@ class Job:
     """None if there is a `commit` or an `outcome`, or if the turn is for a node."""
     brief: str
     reply: str
-    """What a person has answered. Without it, the turn begins a new conversation."""
+    """What the worker is told as its conversation goes on. Without it, the turn begins a new conversation."""
     title: str
     repo: str | None
     branch: str | None
@@ -151,6 +142,10 @@ class Job:
     """How the agent ended in an earlier turn. Its work is still to be saved, published or checked."""
     approved: bool = False
     """Whether a person has let this result be checked with no sandbox, or with their registry credentials."""
+    stacked_on: list[str] = field(default_factory=list)
+    """The results of the tasks that it comes after. Its checkout starts with them."""
+    rebases: bool = False
+    """Whether its result is first to be merged with the branch's tip."""
 
     @property
     def checks_are_owed(self) -> bool:
@@ -180,7 +175,14 @@ class Progress:
     agent_began: bool = False
     outcome: Ending | None = None
     """How the agent ended. All that follows needs no agent."""
+    gave_up: bool = False
     committed: bool = False
+    start: str | None = None
+    """The commit on which its own work begins, if that is not the base."""
+    tree: str = ""
+    """The same for two results that hold the same files."""
+    size: str = ""
+    base_is_red: bool = False
     published: bool = False
     remarks: list[str] = field(default_factory=list)
     doubts: list[Doubt] = field(default_factory=list)
@@ -205,77 +207,19 @@ class Progress:
     unreachable: str = ""
     """What the remote supervisor of a turn on a node cannot reach just now."""
 
-
-@dataclass(frozen=True)
-class Worker:
-    id: str
-    start_id: str
-    """Tells this worker from an earlier one of the same id."""
-    prompt: str
-    runner: str
-    repo: str | None
-    verify_cmd: str | None
-    by_person: bool
-    started: float
-    turns: int = 0
-    state: WorkerState = "running"
-    verify: Verdict | None = None
-    detail: str = ""
-    booked_usd: float = 0.0
-    ask: str | None = None
-    ended: float | None = None
-    generation: int = 1
-    """One more than that of the reports which the decider had before it when it started this worker."""
-    base: str | None = None
-    """Set only for a loop's worker, as are the next two."""
-    limit_usd: float | None = None
-    """For all its turns together."""
-    inspection: Inspection | None = None
-
-    @property
-    def of_a_loop(self) -> bool:
-        return self.base is not None
-
-    def on_next_turn(self) -> Self:
-        return replace(self, turns=self.turns + 1, state="running", ask=None, detail="", verify=None, ended=None)
-
-    @property
-    def turn(self) -> str:
-        return f"{self.id}.{self.start_id}.{self.turns}"
-
-    @property
-    def is_over(self) -> bool:
-        return self.state not in ("queued", "running", "waiting")
+    def verdict_by(self, checks: Sequence[Check]) -> Verdict | None:
+        return verdict(checks, self.before or [], self.after or [], self.doubts)
 
 
-@dataclass(frozen=True)
-class Retry:
-    """What a worker's next turn is for. A `queued` worker has one on disk."""
-
-    outcome: Ending | None = None
-    """None if the agent has yet to run."""
-    reply: str = ""
-    approved: bool = False
-    problem: str = ""
-    fix: str = ""
-    fails: int = 0
-    ts: float = 0.0
-    situation: str = ""
-    """A digest of what a person would change to mend it. It does not wait once that differs."""
-
-    @property
-    def wait(self) -> Wait:
-        delay_s = min(FIRST_RETRY_S * 2 ** min(self.fails, 20), HOUR_S)
-        return Wait(self.ts, self.ts + delay_s)
-
-
-def verdict(checks: Sequence[Check], progress: Progress) -> Verdict | None:
+def verdict(
+    checks: Sequence[Check], before: Sequence[CheckResult], after: Sequence[CheckResult], doubts: Sequence[Doubt]
+) -> Verdict | None:
     """Any check can fail the work. One that a model wrote proves it only if it was seen to fail before the work."""
-    if not progress.after:
+    if not after:
         return None
-    if not all(result.passed for result in progress.after):
+    if not all(result.passed for result in after):
         return "fail"
-    if any(doubt.kind == "changed-tests" for doubt in progress.doubts):
+    if any(doubt.kind == "changed-tests" for doubt in doubts):
         return None
-    failed_before = {result.cmd for result in progress.before or [] if result.ran and not result.passed}
+    failed_before = {result.cmd for result in before if result.ran and not result.passed}
     return "pass" if any(check.by_person or check.cmd in failed_before for check in checks) else None

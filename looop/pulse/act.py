@@ -5,7 +5,7 @@ from dataclasses import replace
 from looop.decider import provenance
 from looop.host import files
 from looop.model.actions import AskHuman, FileAction, Noop, RunShell, SendNotification, StartLoop, WorkerAction
-from looop.model.asks import Ask
+from looop.model.asks import ParkedAction, Question
 from looop.model.decision import Decision
 from looop.model.errors import BadInput, Refused, cause_of
 from looop.model.gate import Clearance, gate
@@ -17,29 +17,28 @@ from looop.pulse.loop_requests import start_loop
 from looop.pulse.record import record, record_dropped
 from looop.pulse.session import Session
 from looop.pulse.shell import run_shell
+from looop.pulse.task_requests import TaskRequests
 from looop.sandbox.grants import would_be_confined
 from looop.snapshots.chain import Chain
 from looop.snapshots.moves import parked_decision, seal_move, verified_move
 from looop.store import asks, call_files, records
 from looop.store.profile import Profile
 from looop.store.writer import Writer
-from looop.tasks import retries, steering
-from looop.tasks.ending import BY_DECIDER
 
 
 def approved_move(writer: Writer) -> Proposal | None:
     """The action that a person approved first, from the snapshot that parked it. If that fails, it is refused."""
     for ask_id in writer.state.approved:
-        if ask := asks.load(writer, ask_id):
+        if isinstance(ask := asks.load(writer, ask_id), ParkedAction):
             objection = ""
             try:
                 action = parked_decision(Chain(writer.profile, writer.state.head), ask).action
             except Refused as refusal:
                 action, objection = ask.action, str(refusal)
-            decision, origin = Decision(action, ask.reason), ByApproval(ask_id, ask.worker)
+            decision, origin = Decision(action, ask.reason), ByApproval(ask_id, ask.of_a_rule)
             move = Move(call_files.new_id(writer.profile), decision, origin, base=ask.base, objection=objection)
             return Proposal(move, provenance.of_an_approval(ask, holds=not objection))
-        writer.state = replace(writer.state, approved=writer.state.approved[1:])
+        writer.stage(state=replace(writer.state, approved=writer.state.approved[1:]))
     return None
 
 
@@ -58,7 +57,7 @@ def carry_out(session: Session, proposal: Proposal, world: World) -> Outcome:
     except (Refused, BadInput) as refusal:
         result = Result("refused", str(refusal))
     if result.kind == "acted" and move.writes:
-        session.writer.state = replace(session.state, policy_hash=hash_of(with_writes(world.policy, move.writes)))
+        session.writer.stage(state=replace(session.state, policy_hash=hash_of(with_writes(world.policy, move.writes))))
     if isinstance(move.origin, ByRule):
         session.sensors.again([move.origin.sensor], distrust_running=True)
     elif result.output is not None:
@@ -95,16 +94,12 @@ def _act(session: Session, move: Move, clearance: Clearance) -> Result:
             return Result("acted")
         case AskHuman():
             masked = AskHuman.model_construct(**profile.secrets.mask_json(action.model_dump()))
-            ask = Ask(profile.clock(), masked, "question", move=move.id).named()
+            ask = Question(ts=profile.clock(), action=masked, move=move.id).named()
             return Result("acted", f"waiting as ask {ask.id}", ask=ask)
         case StartLoop():
-            by_rule = isinstance(move.origin, ByRule)
-            by = "a rule" if by_rule else BY_DECIDER
-            said, changes = start_loop(session.writer, session.settings, action.name, by, for_decider=not by_rule)
-            session.writer.stage(*changes)
+            by = "a rule" if move.is_a_rules else "the decider"
+            said = start_loop(session.writer, session.settings, action.name, by, for_decider=not move.is_a_rules)
             return Result("acted", said)
-    if isinstance(move.origin, ByApproval) and move.origin.verifies:
-        return Result("acted", retries.approve_checks(session.writer, move.origin.verifies))
     session.writer.commit()
     files.write(profile.intent, records.dump(move))
     return _effect(session, move)
@@ -117,8 +112,8 @@ def _effect(session: Session, move: Move) -> Result:
         timeout_s, by_rule = session.settings.shell_timeout, isinstance(move.origin, ByRule)
         return run_shell(profile, action.cmd, move.env, timeout_s, session.attend, must_succeed=by_rule)
     if isinstance(action, WorkerAction):
-        by = "a rule" if isinstance(move.origin, ByRule) else BY_DECIDER
-        return Result("acted", steering.direct(session.writer, session.settings, action, move.id, by))
+        requested = TaskRequests(session.writer, session.settings, move.id)
+        return Result("acted", requested.act(action, "rule" if move.is_a_rules else "decider"))
     assert isinstance(action, FileAction)
     try:
         return Result("acted", edits.apply(profile, action, move.base))
@@ -129,5 +124,13 @@ def _effect(session: Session, move: Move) -> Result:
 def _park(profile: Profile, move: Move, why: str) -> Result:
     action = type(move.action)(**move.action.model_dump(exclude={"reason"}))
     reason = profile.secrets.mask(" ".join(filter(None, [f"Note: {why}." if why else "", move.decision.reason])))
-    ask = Ask(profile.clock(), action, "approval", reason, move.base, move.id, seal=move.seal).named()
+    ask = ParkedAction(
+        ts=profile.clock(),
+        action=action,
+        reason=reason,
+        base=move.base,
+        move=move.id,
+        seal=move.seal,
+        of_a_rule=move.is_a_rules,
+    ).named()
     return Result("parked", f"waiting for approval as ask {ask.id}", ask=ask)

@@ -10,6 +10,8 @@ from looop.model.rules import Matches
 from looop.model.world import World
 from looop.policy.documents import Documents
 from looop.sensors.sensors import Sensors
+from looop.store.allowances import budget_for
+from looop.store.ledger import Ledger
 from looop.store.profile import Profile
 from looop.store.rules import watch_rules
 from looop.store.settings import read_settings
@@ -30,4 +32,5 @@ def dry_run(profile: Profile) -> tuple[str, str]:
         remark = "the runner is none, so a real tick would send nothing"
     else:
         remark = "" if wake.causes else "nothing has changed, so a real tick would send nothing"
-    return build_prompt(profile, settings, state, world, wake).question.text, remark
+    budget = budget_for(profile, Ledger(profile, keeps_cache=False), settings, settings.runner)
+    return build_prompt(profile, settings, state, world, wake, budget).question.text, remark

@@ -5,7 +5,7 @@ from dataclasses import replace
 from looop.loops import adding, person
 from looop.loops.catalog import Catalog
 from looop.loops.evidence import Proofs, checks_of
-from looop.loops.starting import MAKING, begin, plan_run
+from looop.loops.starting import begin, plan_run
 from looop.model.errors import Refused
 from looop.model.requests import AddLoop, LoopRequest, Tried
 from looop.model.settings import Settings
@@ -15,14 +15,14 @@ from looop.store.commits import Applied
 from looop.store.writer import Writer
 
 
-def start_loop(writer: Writer, settings: Settings, name: str, by: str, *, for_decider: bool = False) -> Applied:
+def start_loop(writer: Writer, settings: Settings, name: str, by: str, *, for_decider: bool = False) -> str:
     """Whoever asks has passed the gate, or is the person."""
     profile = writer.profile
     loop = Catalog(profile).refresh().require(name)
     sensors = (entry.removeprefix("sensor:") for entry in loop.spec.context.external_sources if "/" not in entry)
     readings = {sensor: reading for sensor in sensors if (reading := stored_reading(profile, sensor))}
     run = plan_run(profile, settings, loop, by, readings)
-    return begin(profile, replace(run, allowed=[MAKING], for_decider=for_decider))
+    return begin(writer, settings, replace(run, for_decider=for_decider), is_allowed=True)[0]
 
 
 def edit_loops(writer: Writer, request: AddLoop | LoopRequest) -> Applied:
@@ -33,13 +33,14 @@ def edit_loops(writer: Writer, request: AddLoop | LoopRequest) -> Applied:
     return f"removed loop {request.name}; its runs and branches stay", []
 
 
-def govern(writer: Writer, settings: Settings, request: LoopRequest) -> Applied:
+def apply_to_runs(writer: Writer, settings: Settings, request: LoopRequest) -> str:
     if request.kind == "reset":
         return person.reset(writer, request.name)
     if request.kind != "start":
         return (person.accept if request.kind == "accept" else person.reject)(writer, request.name)
-    said, changes = start_loop(writer, settings, request.name, "a person")
-    return said, [*changes, journal.entry(writer.profile, f"loop {request.name}: {said} — by a person")]
+    said = start_loop(writer, settings, request.name, "a person")
+    writer.stage(journal.entry(writer.profile, f"loop {request.name}: {said} — by a person"))
+    return said
 
 
 def keep_evidence(writer: Writer, tried: Tried) -> Applied:

@@ -63,7 +63,8 @@ class Pulse:
         self._errors, self._moves = 0, self._moves + 1 if outcome.moved else 0
         if outcome.moved:
             self._echoes = Echoes()
-        return next_wake(outcome, self._moves, session.state, session.sensors.waits(), began)
+        waits = [*session.sensors.waits(), *session.queue.waits(session.next_recurring)]
+        return next_wake(outcome, self._moves, session.state, waits, began)
 
     def _survive(self, error: Exception) -> Wait:
         """An error is logged once, however often it recurs."""
@@ -100,7 +101,10 @@ class Pulse:
         session = self._session
         if self._errors:
             return not session.vitals.error and bool(requests.pending(session.profile))
-        return bool(session.sensors.has_news() or requests.pending(session.profile) or self._workers_have_news())
+        has_work = session.queue.is_behind and not session.paused
+        return bool(
+            has_work or session.sensors.has_news() or requests.pending(session.profile) or self._workers_have_news()
+        )
 
     def _workers_have_news(self) -> bool:
         profile, alerted = self._session.profile, self._session.state.alerted

@@ -26,7 +26,9 @@ def record(writer: Writer, move: Move, result: Result) -> Outcome:
         changes.append(outbox.posting(profile, "notification", move.action.message))
     if isinstance(move.origin, ByApproval):
         changes += asks.closing(profile, ask, "approved") if (ask := asks.load(writer, move.origin.ask)) else []
-    writer.state = after_move(writer.state, move, profile.secrets.mask(move.action.headline), result, profile.clock())
+    writer.stage(
+        state=after_move(writer.state, move, profile.secrets.mask(move.action.headline), result, profile.clock())
+    )
     writer.commit(*changes)
     return Outcome(
         "failed" if result.kind == "unknown" else result.kind,
@@ -43,7 +45,7 @@ def record_fault(writer: Writer, runner: str, wake: Wake, failure: NoDecision) -
     line = f"no decision from {runner}: {fault}"
     if fault.resets_at:
         line += f"; no call until {local_time(fault.resets_at)}"
-    writer.state = after_fault(writer.state, runner, wake.situation, fault, writer.profile.clock())
+    writer.stage(state=after_fault(writer.state, runner, wake.situation, fault, writer.profile.clock()))
     writer.commit(journal.entry(writer.profile, line))
     return Outcome("failed", line, cost_usd=failure.cost_usd)
 

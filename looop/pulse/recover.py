@@ -8,7 +8,7 @@ from looop.model.moves import Move, Result
 from looop.model.settings import Settings
 from looop.model.text import usd
 from looop.pulse.record import record
-from looop.store import allowances, fleet, journal
+from looop.store import allowances, journal, tasks
 from looop.store.writer import Writer
 
 
@@ -20,13 +20,13 @@ def recover(writer: Writer, settings: Settings) -> None:
         if move := writer.load(Move, profile.intent):
             record(writer, move, Result("unknown", "looop died while it ran"))
         else:
-            writer.state = replace(writer.state, approved=())  # One of them may be the action that ran.
+            writer.stage(state=replace(writer.state, approved=()))  # One of them may be the action that ran.
             writer.commit(journal.entry(profile, "an action was under way; its outcome is unknown"))
     for path in allowances.paths(profile):
         lost = writer.load(Allowance, path) or _instead_of_damaged(writer, settings, path)
         if lost.worker:
             continue
-        writer.state = writer.state.calling(profile.clock())
+        writer.stage(state=writer.state.calling(profile.clock()))
         writer.commit(
             *allowances.booking(profile, lost, Cost(lost.if_lost_usd, estimated=True)),
             journal.entry(profile, f"looop died during a call to {lost.runner}; booked {usd(lost.if_lost_usd)} for it"),
@@ -35,11 +35,10 @@ def recover(writer: Writer, settings: Settings) -> None:
 
 def _instead_of_damaged(writer: Writer, settings: Settings, path: Path) -> Allowance:
     """The most that it can have been. A worker's is put back, so that its turn is booked when it ends."""
-    for worker in (each.worker for each in fleet.everyone(writer.profile)):
-        if worker.turn == path.stem and worker.state == "running":
+    for task in tasks.read(writer.profile, "active"):
+        if task.turn and task.turn_id == path.stem:
             limit = settings.max_worker_usd
-            allowances.keep(
-                writer.profile, restored := Allowance(worker.turn, "worker", worker.runner, limit, limit, worker.id)
-            )
+            restored = Allowance(task.turn_id, "worker", task.runner, limit, limit, task.id)
+            allowances.keep(writer.profile, restored)
             return restored
     return Allowance(path.stem, "tick", settings.runner, settings.max_tick_usd, settings.max_tick_usd)

@@ -1,49 +1,98 @@
-"""A person's reply to an ask."""
+"""A person's reply to an ask, and what each kind of ask makes of it."""
 
 from dataclasses import replace
 
 from looop.loops import person
-from looop.model.asks import Ask
+from looop.model.asks import Ask, Escalation, ParkedAction, Question, TaskApproval
 from looop.model.errors import Refused
-from looop.model.requests import (
-    Respond,
-)
+from looop.model.provenance import Provenance, Step
+from looop.model.requests import Respond
 from looop.model.state import Note
-from looop.snapshots.chain import Chain
+from looop.model.workers import Doubt
+from looop.snapshots.chain import Chain, seal
 from looop.snapshots.moves import parked_decision
-from looop.store import asks, journal
-from looop.store.commits import Applied
+from looop.store import asks, journal, tasks
 from looop.store.writer import Writer
 from looop.tasks import brief, steering
 
 
-def respond(writer: Writer, request: Respond) -> Applied:
-    profile, state = writer.profile, writer.state
-    ask_id = asks.resolve(profile, request.ask)
+def respond(writer: Writer, request: Respond) -> str:
+    """Stages the reply's effect, and says what that is."""
+    ask_id = asks.resolve(writer.profile, request.ask)
     if (ask := asks.load(writer, ask_id)) is None:
         raise Refused(f"ask {ask_id} is damaged, and was moved to damaged/")
-    words = profile.secrets.mask(request.text)
-    if ask_id in state.approved:
+    if ask_id in writer.state.approved:
         raise Refused(f"ask {ask_id} was already approved")
-    if ask.run:
-        return person.reply(writer, ask.run, agrees=_agrees(request))
+    match ask:
+        case Question():
+            return _to_a_question(writer, ask, request)
+        case ParkedAction():
+            return _to_an_action(writer, ask, request)
+        case TaskApproval():
+            return _to_a_task(writer, ask, request)
+        case Escalation():
+            return (person.accept if _agrees(request) else person.reject)(writer, ask.task)
+
+
+def _to_a_question(writer: Writer, ask: Question, request: Respond) -> str:
     if request.kind == "approve":
-        _check_approvable(writer, ask)
-        writer.state = replace(state, approved=(*state.approved, ask_id))
-        return f"approved: {ask.summary}", []
-    if request.kind == "answer" and not ask.question:
-        raise Refused(f"ask {ask_id} is an action; `looop approve` or `looop deny` it")
-    settled = "answered" if request.kind == "answer" else "denied"
-    line = f"{settled} ask {ask_id}: {ask.action.headline}" + (f" — {words}" if words else "")
-    closed = asks.closing(profile, ask, "answered" if request.kind == "answer" else "denied", words)
-    changes = [journal.entry(profile, line), *closed]
-    if ask.worker and ask.question:
-        changes.append(steering.answering(profile, ask.worker, brief.reply(ask.summary, words or None)))
+        raise Refused(f"ask {ask.id} is a question; `{ask.command}` answers it")
+    task = tasks.load(writer, ask.task) if ask.task else None
+    if task and task.ask == ask.id:
+        steering.resume(writer, task, brief.reply(ask.summary, request.text if request.kind == "answer" else None))
+        return _close(writer, ask, request)
+    return _close_for_the_decider(writer, ask, request)
+
+
+def _to_an_action(writer: Writer, ask: ParkedAction, request: Respond) -> str:
+    if request.kind == "answer":
+        raise Refused(f"ask {ask.id} is an action; `looop approve` or `looop deny` it")
+    if request.kind == "deny":
+        return _close_for_the_decider(writer, ask, request)
+    try:
+        parked_decision(Chain(writer.profile, writer.state.head), ask)
+    except Refused as refusal:
+        raise Refused(f"ask {ask.id} cannot run: {refusal}") from None
+    writer.stage(state=replace(writer.state, approved=(*writer.state.approved, ask.id)))
+    return f"approved: {ask.summary}"
+
+
+def _to_a_task(writer: Writer, ask: TaskApproval, request: Respond) -> str:
+    profile, agrees, task = writer.profile, _agrees(request), tasks.require(writer.profile, ask.task)
+    if task.loop and not agrees:
+        return person.reject(writer, task.id)
+    task = replace(task, ask=None, detail="")
+    if ask.purpose == "start":
+        line = f"let task {task.id} start" if agrees else f"kept task {task.id} from starting"
+        task = task if agrees else replace(task, stop="kill", problem="a person did not let it start")
+    elif agrees:
+        line, task = f"let the checks of task {task.id} run", task.in_round(approved=True)
     else:
-        denied = state.denied if request.kind == "answer" else (*state.denied, ask.action.fingerprint)
-        note = Note(ask_id, "person", f"The person {settled} your {ask.kind} {ask_id}", ask.summary, words)
-        writer.state = replace(state, denied=denied).noting(note)
-    return f"{settled}: {ask.summary}", changes
+        unchecked = [*task.round.doubts, Doubt("unchecked", "you did not let its checks run")]
+        line, task = f"kept the checks of task {task.id} from running", task.in_round(checks=[], doubts=unchecked)
+    word = {"task": task.id, "purpose": ask.purpose, "agrees": agrees, "commit": task.round.result}
+    said = Provenance("approval", request.by, {"Wake": [Step(f"{request.by} {line}")]}, [], {"by": request.by}, [word])
+    entry = journal.entry(profile, f"{line} — by {request.by}", seal(writer, said).seal)
+    closed = asks.closing(profile, ask, "approved" if agrees else "denied", request.text, request.by)
+    writer.stage(*closed, *tasks.saving(profile, task), entry)
+    return line
+
+
+def _close_for_the_decider(writer: Writer, ask: Ask, request: Respond) -> str:
+    state, words = writer.state, writer.profile.secrets.mask(request.text)
+    settled = "answered" if request.kind == "answer" else "denied"
+    denied = state.denied if request.kind == "answer" else (*state.denied, ask.action.fingerprint)
+    note = Note(ask.id, "person", f"The person {settled} your {ask.kind} {ask.id}", ask.summary, words)
+    writer.stage(state=replace(state, denied=denied).noting(note))
+    return _close(writer, ask, request)
+
+
+def _close(writer: Writer, ask: Ask, request: Respond) -> str:
+    profile, settled = writer.profile, "answered" if request.kind == "answer" else "denied"
+    line = f"{settled} ask {ask.id}: {ask.action.headline}" + (f" — {request.text}" if request.text else "")
+    closed = asks.closing(profile, ask, "answered" if request.kind == "answer" else "denied", request.text, request.by)
+    writer.stage(journal.entry(profile, line), *closed)
+    return f"{settled}: {ask.summary}"
 
 
 def _agrees(request: Respond) -> bool:
@@ -51,12 +100,3 @@ def _agrees(request: Respond) -> bool:
     if word not in ("approve", "accept", "yes", "deny", "reject", "no"):
         raise Refused(f"ask {request.ask} takes yes or no; `looop approve` or `looop deny` it")
     return word in ("approve", "accept", "yes")
-
-
-def _check_approvable(writer: Writer, ask: Ask) -> None:
-    if ask.question:
-        raise Refused(f"ask {ask.id} is a question; `looop answer {ask.id} TEXT` answers it")
-    try:
-        parked_decision(Chain(writer.profile, writer.state.head), ask)
-    except Refused as refusal:
-        raise Refused(f"ask {ask.id} cannot run: {refusal}") from None

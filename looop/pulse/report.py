@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from looop.model.errors import NoRoom
 from looop.model.outcomes import Outcome
 from looop.model.rules import Matches
 from looop.model.text import did_you_mean, one_line, printable
@@ -58,7 +57,7 @@ def _alerts(session: Session, troubles: list[Trouble]) -> list[commits.Change]:
         changes.append(outbox.posting(profile, "recovered", f"Recovered. This is over: {message}"))
     if changes:
         messages = {key: alerted.get(key, profile.secrets.mask(trouble.message)) for key, trouble in current.items()}
-        session.writer.state = replace(session.state, alerted=messages)
+        session.writer.stage(state=replace(session.state, alerted=messages))
     return changes
 
 
@@ -80,13 +79,8 @@ def _problems(session: Session, outcome: Outcome, matches: Matches) -> Iterator[
     yield from (
         Trouble(f"loop:{name}", f"loop {name} cannot start: {why}") for name, why in session.loops.refused.items()
     )
-    for run_id, refusal in session.loops.waiting.items():
-        if not isinstance(refusal, NoRoom):
-            yield Trouble(f"held:{run_id}", f"run {run_id} waits: {refusal}", "it goes on by itself")
-    for worker_id, why in session.held_workers.items():
-        yield Trouble(
-            f"held:{worker_id}", f"worker {worker_id} has its answer, but cannot go on yet: {why}", alerts=False
-        )
+    for kind, message in session.queue.troubles().items():
+        yield Trouble(f"queue:{kind}", message, "nothing is lost; `looop task` shows what each one waits for")
     yield from problems_of_sensors(session.sensors.scripts, matches.world)
     yield from problems_of_rules(session.sensors.scripts, matches)
 

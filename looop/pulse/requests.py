@@ -12,10 +12,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from looop.host import files
-from looop.model.actions import FileAction, StartWorker, WorkerAction, WriteSchedule
-from looop.model.errors import LooopError, Refused, cause_of
+from looop.model.actions import FileAction, KillWorker, WorkerAction, WriteSchedule
+from looop.model.errors import BadInput, LooopError, Refused, cause_of
 from looop.model.requests import (
     AddLoop,
+    AddTasks,
+    ChangeTask,
     Edit,
     Fleet,
     LoopRequest,
@@ -32,17 +34,15 @@ from looop.model.requests import (
 )
 from looop.model.settings import Settings
 from looop.model.state import Note
-from looop.model.text import plural
 from looop.model.waiting import local_time
-from looop.model.workers import BY_DOWN
 from looop.model.world import with_writes
-from looop.store import commits, fleet, journal, lock, requests
+from looop.pulse.opening import open_writer
+from looop.store import commits, journal, lock, requests
 from looop.store.commits import Applied
 from looop.store.profile import Profile
 from looop.store.settings import read_settings
 from looop.store.writer import Writer
 from looop.supervisor import mailbox
-from looop.tasks import steering
 
 if TYPE_CHECKING:
     from looop.snapshots.history import History
@@ -79,7 +79,7 @@ def submit(profile: Profile, request: Request, timeout_s: float = 30) -> str:
 
 
 def _apply_with_no_pulse(profile: Profile) -> None:
-    (writer := Writer(profile)).refresh()
+    (writer := open_writer(profile)).refresh()
     with ExitStack() as stack:
 
         @cache
@@ -101,7 +101,8 @@ def apply_requests(handler: RequestHandler) -> list[Reply]:
         ):
             continue
         try:
-            message, changes = _apply(handler, envelope.request, path)
+            with writer.all_or_nothing():
+                message, changes = _apply(handler, envelope.request, path)
             reply = Reply(True, writer.profile.secrets.mask(message))
         except (LooopError, OSError) as error:
             reply, changes = Reply(False, writer.profile.secrets.mask(cause_of(error))), []
@@ -118,14 +119,14 @@ def _apply(handler: RequestHandler, request: Request, path: Path) -> Applied:
         case Respond():
             from looop.pulse.replies import respond
 
-            return respond(writer, request)
+            return respond(writer, request), []
         case Edit():
             with _recording(handler):
                 return _edit(writer, request)
         case AddLoop() | LoopRequest() | Tried():
             return _of_loops(handler, request)
-        case WorkerRequest() | Fleet():
-            return _of_workers(handler, request, path.stem)
+        case WorkerRequest() | Fleet() | AddTasks() | ChangeTask():
+            return _of_tasks(handler, request, path.stem)
         case Probe() | Replay() | RecordEdits() | Rollback():
             return _between_ticks(handler, request, path)
 
@@ -137,14 +138,14 @@ def _recording(handler: RequestHandler) -> AbstractContextManager[None]:
 
 
 def _of_loops(handler: RequestHandler, request: AddLoop | LoopRequest | Tried) -> Applied:
-    from looop.pulse.loop_requests import edit_loops, govern, keep_evidence
+    from looop.pulse.loop_requests import apply_to_runs, edit_loops, keep_evidence
 
     match request:
         case AddLoop() | LoopRequest(kind="remove"):
             with _recording(handler):
                 return edit_loops(handler.writer, request)
         case LoopRequest():
-            return govern(handler.writer, handler.settings(), request)
+            return apply_to_runs(handler.writer, handler.settings(), request), []
         case Tried():
             return keep_evidence(handler.writer, request)
 
@@ -167,22 +168,33 @@ def _between_ticks(handler: RequestHandler, request: Probe | Replay | RecordEdit
     return probe(writer, handler.settings(), should_stop), []
 
 
-def _of_workers(handler: RequestHandler, request: WorkerRequest | Fleet, start_id: str) -> Applied:
+def _of_tasks(
+    handler: RequestHandler, request: WorkerRequest | Fleet | AddTasks | ChangeTask, request_id: str
+) -> Applied:
+    from looop.pulse.task_requests import TaskRequests
+
     writer = handler.writer
+    is_a_kill = isinstance(request, WorkerRequest) and isinstance(request.action, KillWorker)
+    try:
+        settings = handler.settings()
+    except BadInput:
+        if not (is_a_kill or request == Fleet("stop-all")):
+            raise
+        settings = Settings(max_workers=0)  # Broken settings never stand in the way of a stop.
+    requested = TaskRequests(writer, settings, request_id)
     match request:
-        case WorkerRequest(action=WorkerAction() as action):
-            settings = handler.settings() if isinstance(action, StartWorker) else Settings()
-            line = (
-                f"{action.headline}: {steering.direct(writer, settings, action, start_id, 'a person', request.runner)}"
-            )
-        case Fleet(kind="restart"):
-            line = f"restart {request.worker}: {steering.restart(writer, handler.settings(), request.worker, start_id)}"
+        case AddTasks():
+            return requested.add(request), []
+        case Fleet(kind="stop-all"):
+            return requested.stop_all(), []
+        case Fleet(kind="settle"):
+            return requested.catch_up(), []
         case Fleet():
-            steering.stop_turns(writer, running := fleet.running_ids(writer.profile), BY_DOWN)
-            left = len(fleet.running_ids(writer.profile))
-            return f"stopped {plural(len(running) - left, 'worker')}" + f"; {left} on nodes will follow" * bool(
-                left
-            ), []
+            line = f"restart {request.worker}: {requested.restart(request.worker)}"
+        case ChangeTask():
+            line = f"{request.kind} {request.task}: {requested.change(request)}"
+        case WorkerRequest(action=WorkerAction() as action):
+            line = f"{action.headline}: {requested.act(action, 'person', request.runner)}"
         case _:
             raise Refused("that action cannot be requested")
     return line, [journal.entry(writer.profile, f"{line} — by a person")]
@@ -200,7 +212,7 @@ def _edit(writer: Writer, request: Edit) -> Applied:
     if isinstance(action, WriteSchedule):
         timers[action.target] = action.timer(None, profile.zone, profile.clock())
         done += f"; next at {local_time(timers[action.target].due)}"
-    writer.state = replace(state, timers=timers, authored=with_writes(state.authored, {action.target: None}))
+    writer.stage(state=replace(state, timers=timers, authored=with_writes(state.authored, {action.target: None})))
     return done, []
 
 
@@ -209,9 +221,9 @@ def _steer(writer: Writer, request: Steer) -> Applied:
     if request.kind == "pause":
         return "paused; nothing is done until `looop resume`", [commits.put(profile.paused, "")]
     if request.kind == "resume":
-        writer.state = replace(writer.state, usage_limits={})
+        writer.stage(state=replace(writer.state, usage_limits={}, runner_faults={}))
         return "resumed", [commits.drop(profile.paused)]
     others = tuple(note for note in writer.state.notes if not note.id.startswith("wake"))
     note = Note(f"wake-{time.time_ns()}", "person", "The person asked you to look again")
-    writer.state = replace(writer.state, notes=others).noting(note)
+    writer.stage(state=replace(writer.state, notes=others).noting(note))
     return "it will look again" + (", once resumed" if profile.paused.exists() else ""), []

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from looop.alerts.sender import AlertSender
-from looop.loops.driver import Driver
+from looop.loops.triggering import Triggers
 from looop.model.errors import cause_of
 from looop.model.faults import Fault
 from looop.model.guards import Wake
@@ -20,7 +20,9 @@ from looop.model.waiting import Wait
 from looop.model.world import RULES, SETTINGS, World, script_key
 from looop.policy.documents import Documents
 from looop.policy.schedules import ScheduleFile, Schedules
+from looop.pulse.opening import open_writer
 from looop.pulse.requests import RequestHandler, apply_requests
+from looop.pulse.resting_queue import RestingQueue
 from looop.sensors.sensors import Sensors
 from looop.snapshots.chain import ready_to_seal
 from looop.snapshots.history import History
@@ -31,7 +33,6 @@ from looop.store.profile import Profile
 from looop.store.rules import watch_rules
 from looop.store.settings import watch_settings
 from looop.store.vitals import BEAT_S, Vitals
-from looop.store.writer import Writer
 
 SENSOR_POLL_S = 0.02
 ALERT_PATIENCE_S = 3
@@ -42,17 +43,16 @@ class Session:
         """Raises BadInput for bad settings or rules: there are no last good ones to go on with."""
         self.profile, self.lock, self.log = profile, held, log
         self.settings_file, self.rules_file = watch_settings(profile), watch_rules(profile)
-        self.writer = Writer(profile)
+        self.writer = open_writer(profile)
         self.history, self._signed_policy = History(self.writer), SignedPolicy(profile)
         self.documents = Documents(profile)
         self.sensors = Sensors(profile, on_reading=lambda: self.ring())
         self.schedules = Schedules(profile)
         self.schedule_files: dict[str, ScheduleFile] = {}
-        self.loops = Driver(self.writer)
+        self.loops, self.queue = Triggers(self.writer), RestingQueue(self.writer)
         self.alert_sender = AlertSender(profile)
-        self.cleaned = Wait(0, 0)
-        self.held_workers: dict[str, str] = {}
-        """Why each answered worker cannot resume yet."""
+        self.cleaned = self.merges_noticed = Wait(0, 0)
+        self.next_recurring: float | None = None
         self.vitals = replace(Vitals.read(profile), pid=os.getpid(), error="", doing="", outcome=None).written(profile)
         self.stopping = False
         self.ring: Callable[[], None] = lambda: None
@@ -140,7 +140,7 @@ class Session:
         except Exception as error:
             if self.writer.ledger.totals().total_usd > spent_usd:
                 fault = Fault("action", self.profile.secrets.mask(cause_of(error)))
-                self.writer.state = after_fault(self.state, "", wake.situation, fault, self.profile.clock())
+                self.writer.stage(state=after_fault(self.state, "", wake.situation, fault, self.profile.clock()))
             raise
 
 

@@ -12,10 +12,10 @@ from looop.pulse.record import record_fault
 from looop.pulse.recover import recover
 from looop.pulse.report import report
 from looop.pulse.session import Session
-from looop.pulse.upkeep import fire_schedules, look_after_workers
+from looop.pulse.upkeep import advance_the_queue, fire_schedules, look_after_workers
+from looop.pulse.workflows import workflows
 from looop.store.allowances import budget_for
-from looop.tasks.retries import retry_due
-from looop.tasks.steering import resume_one
+from looop.tasks.queue import Pass, Queue
 
 RETRY_AFTER_HALT_S = 5
 
@@ -29,32 +29,31 @@ def tick(session: Session, *, force: bool = False) -> Outcome:
     matches = Matches.of([], World({}, {}))
     try:
         session.require_signed_policy()
+        queued = advance_the_queue(session)
         world = session.sense(everything=force)
         matches = Matches.of(session.rules, world)
-        session.writer.state = matches.forget_the_past(session.state.noticing(world.policy_hash))
-        outcome = _move_or_wait(session, fire_schedules(session, world), matches, force)
+        session.writer.stage(state=matches.forget_the_past(session.state.noticing(world.policy_hash)))
+        outcome = _move_or_wait(session, fire_schedules(session, world), matches, queued, force)
     except Halt as halt:
         outcome = Outcome("failed", str(halt), until=session.profile.clock() + RETRY_AFTER_HALT_S)
     report(session, outcome, matches)
     return outcome
 
 
-def _move_or_wait(session: Session, world: World, matches: Matches, force: bool) -> Outcome:
+def _move_or_wait(session: Session, world: World, matches: Matches, queued: Pass, force: bool) -> Outcome:
     profile, writer, settings, now = session.profile, session.writer, session.settings, session.profile.clock()
     if session.paused or session.stopping:
         return Outcome("paused", "stopping" if session.stopping else "`looop resume` goes on")
-    retrying = retry_due(writer, settings)
     if proposal := approved_move(writer) or rule_move(profile, session.state, matches):
         return carry_out(session, proposal, world)
-    resumed, session.held_workers = resume_one(writer, settings)
-    if resumed:
-        return Outcome("acted", resumed)
-    if stepped := session.loops.advance(settings, world.readings, session.attend):
-        return stepped
+    if triggered := session.loops.fire_one(settings, world.readings):
+        return triggered
+    if queued.review:
+        return Queue(writer, settings, workflows(writer, settings)).review(*queued.review, session.attend)
 
     wake = guards.what_woke(session.state, world, matches.signals, now, force=force)
     if not (wake.causes and settings.decider):
-        return rule_hold(session.state, matches, now) or session.loops.hold or retrying or Outcome("unchanged")
+        return queued.progress or rule_hold(session.state, matches, now) or queued.hold or Outcome("unchanged")
     budget = budget_for(profile, writer.ledger, settings, settings.runner)
     if held := guards.hold(session.state, wake, settings, budget, now):
         return held

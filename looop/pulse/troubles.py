@@ -8,7 +8,7 @@ from looop.model.state import State
 from looop.model.text import plural, usd
 from looop.model.troubles import Trouble, troubles_in
 from looop.model.waiting import local_day
-from looop.store import allowances, outbox
+from looop.store import allowances, asks, fleet, outbox
 from looop.store.ledger import Ledger
 from looop.store.profile import Profile
 
@@ -16,11 +16,10 @@ from looop.store.profile import Profile
 def stored_troubles(profile: Profile, state: State, settings: Settings, ledger: Ledger) -> Iterator[Trouble]:
     now = profile.clock()
     yield from troubles_in(state, settings, allowances.budget_for(profile, ledger, settings, settings.runner), now)
-    if profile.workers.exists():  # Loading their code only then takes a twentieth off `status`.
-        from looop.store import fleet
-
-        yield from fleet.troubles(profile)
-        yield from fleet.troubles_of_the_queued(profile)
+    yield from fleet.troubles(profile)
+    yield from fleet.troubles_of_retries(profile)
+    for message in asks.read_all(profile)[1][:1] if files.names_in(profile.asks) else []:
+        yield Trouble("ask", message, "delete the file; `looop task revise` lets a task that asked go on")
     if error := outbox.delivery_error(profile):
         yield Trouble("notify", f"alerts cannot be delivered: {error}", "they are tried again", alerts=False)
     if damaged := files.names_in(profile.damaged):

@@ -1,4 +1,4 @@
-"""What each tick looks after before it chooses a move: workers that have ended, and schedules that are due."""
+"""What each tick looks after before it chooses a move: turns that have ended, the queue, and schedules."""
 
 from dataclasses import replace
 
@@ -9,13 +9,18 @@ from looop.pulse.session import Session
 from looop.repos.cleanup import remove_old_environments
 from looop.store import commits
 from looop.tasks import steering
+from looop.tasks.booking import book_ended_turns
 from looop.tasks.cleanup import clean_up
-from looop.tasks.ending import reap
+from looop.tasks.merged import notice_merges
+from looop.tasks.queue import Pass
+from looop.tasks.recurring import fire_due
+
+MERGES_EVERY_S = 30
 
 
 def look_after_workers(session: Session) -> None:
     writer, now = session.writer, session.profile.clock()
-    reap(writer)
+    book_ended_turns(writer)
     steering.hold_to_the_cap(writer, session.settings)
     steering.note_the_stuck(writer, session.settings)
     if not session.cleaned.holds(now):
@@ -24,18 +29,30 @@ def look_after_workers(session: Session) -> None:
         remove_old_environments(session.profile)
 
 
+def advance_the_queue(session: Session) -> Pass:
+    """This comes before the sensors are read, so that a free seat waits for none of them."""
+    writer, settings, now = session.writer, session.settings, session.profile.clock()
+    if session.paused or session.stopping:
+        return Pass()
+    session.next_recurring = fire_due(writer)
+    if not session.merges_noticed.holds(now):
+        session.merges_noticed = Wait(now, now + MERGES_EVERY_S)
+        notice_merges(writer, settings)
+    return session.queue.advance(settings)
+
+
 def fire_schedules(session: Session, world: World) -> World:
     """A one-shot's file goes in the same commit as its note. Returns the world without it."""
     profile, files = session.profile, session.schedule_files
     fired = schedules.fire(
         session.state, {key: file.schedule for key, file in files.items()}, profile.zone, profile.clock()
     )
-    session.writer.state = fired.state
+    session.writer.stage(state=fired.state)
     for key in fired.keys:
         session.log.info("schedule.fired", detail=key)
     if spent := [key for key in fired.keys if key not in fired.state.timers]:
         world = replace(world, wiring=with_writes(world.wiring, dict.fromkeys(spent)))
-        session.writer.state = replace(fired.state, policy_hash=hash_of(world.policy))
+        session.writer.stage(state=replace(fired.state, policy_hash=hash_of(world.policy)))
         with session.history.recording(f"Remove {', '.join(spent)}, which fell due"):
             session.writer.commit(*(commits.drop(profile.root / key) for key in spent))
     return world

@@ -65,3 +65,9 @@ class Changes:
 
 def _entry(mode: str, blob: str) -> Entry | None:
     return Entry(mode, blob) if int(mode) else None
+
+
+def size_of(repo: Repo, start: str, commit: str) -> str:
+    """The lines that are added and taken out, as in "+12 -3"."""
+    counts = re.findall(r"(?m)^(\d+)\t(\d+)", repo.git("diff-tree", "-r", "--numstat", start, commit))
+    return f"+{sum(int(added) for added, _ in counts)} -{sum(int(removed) for _, removed in counts)}"

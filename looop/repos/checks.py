@@ -1,12 +1,14 @@
 """The one way to run a check, for workers, loops and sensors alike."""
 
+import json
 import re
 import shutil
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 
+from looop.host import files
 from looop.model.errors import LooopError
-from looop.model.text import some_of
+from looop.model.text import canonical, digest, some_of
 from looop.model.workers import Check, CheckResult, Doubt
 from looop.repos.changes import Changes
 from looop.repos.protected import protected_among
@@ -66,6 +68,17 @@ def check_result(workspace: Workspace, checks: Sequence[Check], commit: str, bra
     else:
         doubt = weakened_tests(changes, checks, protected)
     return Checked(checked.results, [*filter(None, [doubt]), *(checked.doubts or with_base.doubts)])
+
+
+def base_is_red(workspace: Workspace, verify: str) -> bool:
+    """The verdict is kept for each commit. Whoever needs it while another works it out waits for that one."""
+    repo = workspace.checkout.repo
+    path = repo.folder.verdicts / digest(canonical([repo.base, verify, asdict(repo.settings)]))[:32]
+    with files.locked(repo.folder.verdicts / ".lock", while_waiting=workspace.shell.stop_if_wanted):
+        if not path.exists():
+            checked = check_commit(workspace, [Check(verify, by_person=True)], repo.base, repo.branch.name)
+            files.write(path, json.dumps(bool(checked.failed)))
+    return bool(json.loads(path.read_bytes()))
 
 
 def _with_base_files(changes: Changes, paths: list[str]) -> str:

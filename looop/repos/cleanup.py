@@ -43,7 +43,7 @@ def remove_caches(folder: RepoFolder) -> None:
         with suppress(BlockingIOError):
             _remove_unless_in_use(Environment(manifest.parent))
     _remove_spare(folder)
-    for path in (folder.downloads, folder.hosts, folder.tried):
+    for path in (folder.downloads, folder.hosts, folder.tried, folder.verdicts):
         files.remove_tree(path)
 
 

@@ -29,6 +29,7 @@ class RepoFolder:
     """A file for each host that `setup` has reached on the person's own commits."""
     tried = Below("tried")
     """A file for each command that has been seen to run in the sandbox."""
+    verdicts = Below("verdicts")
     spare = Below("spare")
     spare_lock = Below("spare.lock")
     scratches = Below("scratch")

@@ -1,7 +1,8 @@
 """Giving a result a branch in the person's repository."""
 
 import os
-from dataclasses import dataclass
+import tempfile
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
@@ -21,7 +22,7 @@ def require_publishable(source: Source, branch: str) -> None:
         if folder.exists() and not os.access(folder, os.W_OK):
             raise RepoTrouble(f"{folder} cannot be written, so no branch could be made", "make it writable")
     top = branch.partition("/")[0]
-    for name in _branches(source, top):
+    for name in branches_of(source, top):
         if name == top or name.startswith(f"{branch}/"):
             problem = f"the branch {name} of {source.top} is in the way of {branch}"
             raise RepoTrouble(problem, f"rename it, as in `git branch -m {name} my-{name}`")
@@ -31,7 +32,7 @@ def publish(source: Source, results: Path, commit: str, branch: str) -> Publishe
     """No commit of an earlier branch of that name is lost. Publishing the same commit again changes nothing."""
     git = source.git
     git("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", results, commit)
-    taken = _branches(source, branch.partition("/")[0])
+    taken = branches_of(source, branch.partition("/")[0])
     earlier = taken.get(branch)
     if earlier in (None, commit):
         git("update-ref", HEADS + branch, commit, earlier or "")
@@ -51,7 +52,17 @@ def is_published(source: Source, commit: str) -> bool:
     return bool(source.git.run("for-each-ref", "--count=1", "--contains", commit, HEADS, "refs/tags").stdout)
 
 
-def _branches(source: Source, top: str) -> dict[str, str]:
+def holds_the_change(source: Source, tip: str, base: str, commit: str) -> bool:
+    """Whether `commit` was merged into `tip`, or squashed, so that merging it now would change nothing."""
+    if source.git.succeeds("merge-base", "--is-ancestor", commit, tip):
+        return True
+    with tempfile.TemporaryDirectory() as folder:
+        git = replace(source.git, index=Path(folder, "index"))
+        change = git.run("diff-tree", "-p", "--binary", base, commit).stdout
+        return git.succeeds("read-tree", tip) and git.run("apply", "--cached", "--check", "-R", stdin=change).ok
+
+
+def branches_of(source: Source, top: str) -> dict[str, str]:
     listing = source.git("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", HEADS + top)
     return dict(line.split(" ") for line in listing.split("\n") if line)
 

@@ -97,7 +97,7 @@ class Shell:
         ended = self.sandbox.run(job, access, lambda: "stopped" if self.should_stop() else None, look)
         self.stop_if_wanted()
 
-        if check.of_a_loop or ended.code in CANNOT_RUN:
+        if check.strict or ended.code in CANNOT_RUN:
             missing += maybe_missing
         output = self.profile.secrets.mask(plain_output(ended.stdout + ended.stderr))
         ending = f"could not find {missing[0]}" if missing else ended.in_words

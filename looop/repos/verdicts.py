@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 
 from looop.model.workers import Check, CheckResult, Doubt
 
+FROM_CHECKS = ("changed-tests", "weakened-tests", "flaky")
+"""The doubts that put a passing check in question."""
+
 
 @dataclass(frozen=True)
 class Checked:

@@ -75,7 +75,8 @@ def base_environment(profile: Profile) -> dict[str, str]:
     inherited = {
         name: profile.environ[name] for name in (*_PLAIN_VARIABLES, *PATH_VARIABLES) if name in profile.environ
     }
-    return inherited | {"HOME": str(profile.home), "TERM": "dumb", **git.IDENTITY, **profile.variables}
+    # Tests of terminal programs fail under TERM=dumb, though they pass for the person.
+    return inherited | {"HOME": str(profile.home), "TERM": "xterm-256color", **git.IDENTITY, **profile.variables}
 
 
 def path_variable(env: dict[str, str], access: Access) -> dict[str, str]:

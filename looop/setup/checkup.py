@@ -37,7 +37,7 @@ from looop.store.profile import Profile
 from looop.store.rules import watch_rules
 from looop.store.settings import read_settings
 from looop.store.vitals import Vitals
-from looop.tasks.starting import require_usable
+from looop.tasks.adding import require_usable
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from looop.model.errors import BadInput, Refused
 from looop.model.provenance import Provenance
 from looop.model.seals import Head, Seal, snapshot_id
 from looop.model.waiting import local_day, utc_time
-from looop.snapshots import parser
+from looop.snapshots import parser, provenance
 from looop.snapshots.document import DIGEST_KEY, SIGNATURE_KEY, Snapshot
 from looop.snapshots.keys import Keyring, signer_of
 from looop.snapshots.verifying import Judgement, verify
@@ -164,5 +164,7 @@ def seal(writer: Writer, account: Provenance) -> Entry:
     snapshot, path = parser.parse(text), profile.snapshots / str(local_day(now)) / f"{snapshot_id(number)}.md"
     key = signer_of(snapshot.metadata[SIGNATURE_KEY])
     writer.stage(commits.put(path, text))
-    writer.state = replace(writer.state, head=Head(number, snapshot.metadata[DIGEST_KEY], key, max(now, parent.latest)))
+    writer.stage(
+        state=replace(writer.state, head=Head(number, snapshot.metadata[DIGEST_KEY], key, max(now, parent.latest)))
+    )
     return Entry(number, path, snapshot, Chain(profile, writer.state.head).judge(snapshot, number))

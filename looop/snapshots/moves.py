@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from looop.model.asks import Ask
+from looop.model.asks import ParkedAction
 from looop.model.decision import Decision, decision_from
 from looop.model.errors import Refused
 from looop.model.gate import Clearance
@@ -38,7 +38,7 @@ def verified_move(entry: Entry, move: Move) -> Move:
     return replace(move, decision=decision_from(decision), env=env, base=snapshot.metadata.get("Replaces"))
 
 
-def parked_decision(chain: Chain, ask: Ask) -> Decision:
+def parked_decision(chain: Chain, ask: ParkedAction) -> Decision:
     """What approving `ask` would run, from the snapshot that parked it. Raises Refused if either was changed."""
     if not (ask.intact and ask.seal):
         raise Refused("the parked action was edited after it was shown")

@@ -1,10 +1,10 @@
 """What a person is shown before they reply to an ask: the question, the exact command, or the diff."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from looop.model.actions import FileAction, RunShell
-from looop.model.asks import Ask
+from looop.model.asks import Ask, Escalation, ParkedAction, Question
 from looop.model.errors import Refused
 from looop.model.waiting import utc_time
 from looop.policy import edits
@@ -21,6 +21,7 @@ class Preview:
     is_diff: bool = False
     problem: str = ""
     """Why an approval would be refused."""
+    reason: str = ""
 
 
 def waiting_asks(profile: Profile) -> tuple[list[tuple[Ask, Preview]], list[str]]:
@@ -31,16 +32,21 @@ def waiting_asks(profile: Profile) -> tuple[list[tuple[Ask, Preview]], list[str]
 
 
 def ask_as_json(ask: Ask, preview: Preview) -> dict[str, Any]:
-    own = {"id": ask.id, "kind": ask.kind, "ts": utc_time(ask.ts), "summary": ask.summary, "reason": ask.reason}
-    shown = {"worker": ask.worker, "run": ask.run, "preview": preview.text, "problem": preview.problem}
-    return ask.action.model_dump() | own | shown
+    own = {"id": ask.id, "kind": ask.kind, "ts": utc_time(ask.ts), "summary": ask.summary, "reason": preview.reason}
+    about = {"task": ask.task, "worker": ask.task, "run": ask.task if isinstance(ask, Escalation) else None}
+    return ask.action.model_dump() | own | about | {"preview": preview.text, "problem": preview.problem}
 
 
 def _preview(profile: Profile, ask: Ask) -> Preview:
-    if ask.run:
-        return Preview(f"{ask.summary}\n\n{ask.evidence}".strip(), is_diff=True)
-    if question := ask.question:
-        return Preview("\n".join([question.question, *(f"- {option}" for option in question.options or [])]))
+    match ask:
+        case Question():
+            return Preview("\n".join([ask.summary, *(f"- {option}" for option in ask.action.options or [])]))
+        case ParkedAction():
+            return replace(_preview_of_an_action(profile, ask), reason=ask.reason)
+    return Preview(f"{ask.summary}\n\n{ask.evidence}".strip(), is_diff=True)
+
+
+def _preview_of_an_action(profile: Profile, ask: ParkedAction) -> Preview:
     try:
         parked_decision(Chain(profile, read_state(profile).head), ask)
         problem = ""

@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from looop.host import files, trees
 from looop.host.trees import Identity
@@ -14,7 +14,7 @@ from looop.model.state import State
 from looop.model.troubles import Trouble
 from looop.model.waiting import local_time, span
 from looop.pulse.troubles import stored_troubles
-from looop.store import allowances
+from looop.store import allowances, fleet, tasks
 from looop.store.holder import Holder, running_pulse
 from looop.store.ledger import Ledger
 from looop.store.profile import Profile
@@ -22,9 +22,7 @@ from looop.store.settings import read_settings
 from looop.store.vitals import FROZEN_AFTER_S, Vitals
 from looop.store.writer import read_state
 
-if TYPE_CHECKING:
-    pass
-
+SHOWN_TASKS = 20
 MIN_FREE_BYTES = 1024 * 1024
 PROBE_TIMEOUT_S = 2
 
@@ -37,7 +35,10 @@ class Health:
     settings: Settings | None
     budget: Budget
     waiting_asks: list[str]
-    workers: list["WorkerStatus"]
+    workers: list[fleet.WorkerStatus]
+    """Those at work, and the latest others."""
+    task_counts: dict[str, int]
+    """How many are on each shelf but the last."""
     runs: list[str]
     """The ids of the loops' runs that are under way."""
     troubles: list[Trouble]
@@ -71,16 +72,20 @@ class Health:
         timers += [(state.follow_up.until, "another look that it asked for")] if state.follow_up else []
         vitals = vitals if Holder.live(profile) else replace(vitals, doing="")
         runs = files.stems_in(profile.active_runs, ".json")
-        workers, paused = _workers(profile), profile.paused.exists()
-        return cls(pulse, paused, vitals, settings, budget, waiting, workers, runs, troubles, min(timers, default=None))
-
-
-def _workers(profile: Profile) -> list["WorkerStatus"]:
-    if not profile.workers.exists():
-        return []
-    from looop.store import fleet
-
-    return fleet.everyone(profile)
+        workers = [fleet.status_of(profile, task) for task in tasks.latest(profile, SHOWN_TASKS) if task.turns]
+        return cls(
+            pulse=pulse,
+            paused=profile.paused.exists(),
+            vitals=vitals,
+            settings=settings,
+            budget=budget,
+            waiting_asks=waiting,
+            workers=workers,
+            task_counts={shelf: len(tasks.ids(profile, shelf)) for shelf in tasks.SHELVES[:-1]},
+            runs=runs,
+            troubles=troubles,
+            next_timer=min(timers, default=None),
+        )
 
 
 def _of_the_cluster(cluster: Cluster) -> Iterator[Trouble]:

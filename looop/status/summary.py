@@ -31,6 +31,13 @@ def status_as_json(health: Health) -> dict[str, Any]:
         "outcome": vitals.outcome.kind if vitals.outcome else None,
         "asks": health.waiting_asks,
         "workers": [each.as_json() for each in health.workers],
+        "tasks": health.task_counts,
         "runs": health.runs,
         "troubles": [{"key": each.key, "message": each.message, "fix": each.fix} for each in health.troubles],
     }
+
+
+def tasks_in_words(health: Health) -> str:
+    """Empty if none is open."""
+    labels = {"active": "under way", "queued": "queued", "inbox": "for you in `looop inbox`"}
+    return ", ".join(f"{count:,} {labels[shelf]}" for shelf in labels if (count := health.task_counts[shelf]))

@@ -78,7 +78,7 @@ def _paragraphs(told: Explanation) -> Iterator[str]:
 def why_idle(chain: Chain, health: Health) -> list[str]:
     vitals, now = health.vitals, chain.profile.clock()
     troubles = [_sentence(f"{each.message}; {each.fix}" if each.fix else each.message) for each in health.troubles]
-    running = [each.worker.id for each in health.workers if each.state == "running"]
+    running = [each.task.id for each in health.workers if each.state == "running"]
     waits = [
         f"{plural(len(health.waiting_asks), 'ask')} for you (`looop asks`)" if health.waiting_asks else "",
         f"{'workers' if len(running) > 1 else 'worker'} {_joined(running)}" if running else "",

@@ -26,7 +26,15 @@ def keep(profile: Profile, allowance: Allowance) -> None:
 
 
 def booking(profile: Profile, allowance: Allowance, cost: Cost, **details: object) -> list[commits.Change]:
-    return [ledger.row(profile, allowance, cost, **details), commits.drop(path_of(profile, allowance.id))]
+    return [
+        ledger.row(profile, allowance, cost, **details),
+        ledger.high_water(profile, cost),
+        release(profile, allowance),
+    ]
+
+
+def release(profile: Profile, allowance: Allowance) -> commits.Change:
+    return commits.drop(path_of(profile, allowance.id))
 
 
 def budget(profile: Profile, book: Ledger, settings: Settings) -> Budget:
@@ -34,12 +42,15 @@ def budget(profile: Profile, book: Ledger, settings: Settings) -> Budget:
     return Budget(settings.max_daily_usd, book.totals().today_usd(profile.clock()), reserved)
 
 
-def budget_for(profile: Profile, book: Ledger, settings: Settings, runner_name: str) -> Budget | None:
-    """None for a free runner, which needs no money. One that has reported spend today is not free after all."""
+def is_free(profile: Profile, book: Ledger, settings: Settings, runner_name: str) -> bool:
+    """A runner that has reported spend today is not free after all."""
     runner = settings.runner_named(runner_name)
-    if runner is None or (runner.flat_usd == 0 and not book.totals().runner_usd(runner_name, profile.clock())):
-        return None
-    return budget(profile, book, settings)
+    return runner is None or (runner.flat_usd == 0 and not book.totals().runner_usd(runner_name, profile.clock()))
+
+
+def budget_for(profile: Profile, book: Ledger, settings: Settings, runner_name: str) -> Budget | None:
+    """None for a free runner, which needs no money."""
+    return None if is_free(profile, book, settings, runner_name) else budget(profile, book, settings)
 
 
 def still_open(profile: Profile) -> Iterator[Allowance]:

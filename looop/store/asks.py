@@ -3,13 +3,16 @@
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from looop.host import files
-from looop.model.asks import Ask, AskState
+from looop.model.asks import Ask, AskState, ParkedAction, Question, StoredAsk
 from looop.model.errors import BadInput, Refused
 from looop.store import commits, outbox, records
 from looop.store.profile import Profile
 from looop.store.writer import Writer
+
+_STORED = cast(type[Ask], StoredAsk)
 
 
 def path_of(profile: Profile, ask_id: str) -> Path:
@@ -25,7 +28,7 @@ def read_all(profile: Profile) -> tuple[list[Ask], list[str]]:
     found, damaged = [], []
     for ask_id in ids(profile):
         try:
-            if ask := records.load(Ask, path_of(profile, ask_id)):
+            if ask := records.load(_STORED, path_of(profile, ask_id)):
                 found.append(replace(ask, id=ask_id))
         except BadInput as error:
             damaged.append(str(error))
@@ -34,7 +37,7 @@ def read_all(profile: Profile) -> tuple[list[Ask], list[str]]:
 
 def load(writer: Writer, ask_id: str) -> Ask | None:
     """Its id is its file's name, whatever the file says. A damaged one is set aside."""
-    ask = writer.load(Ask, path_of(writer.profile, ask_id))
+    ask = writer.load(_STORED, path_of(writer.profile, ask_id))
     return ask and replace(ask, id=ask_id)
 
 
@@ -46,24 +49,24 @@ def resolve(profile: Profile, start: str) -> str:
     if matching:
         raise Refused(f"{start!r} could be any of {', '.join(matching)}")
     with suppress(BadInput):
-        if start.isalnum() and (closed := records.load(Ask, _closed_path(profile, start))):
+        if start.isalnum() and (closed := records.load(_STORED, _closed_path(profile, start))):
             raise Refused(f"ask {start} was already {closed.state}")
     raise Refused(f"no ask {start!r} is waiting; `looop asks` lists them")
 
 
 def opening(profile: Profile, ask: Ask) -> list[commits.Change]:
-    who = f"worker {ask.worker}" if ask.worker else "looop"
-    if ask.question:
-        message = f"{who} asks: {ask.summary}\nlooop answer {ask.id} TEXT"
-    elif ask.run:
-        message = f"{ask.summary}\n`looop asks` shows it as {ask.id}"
-    else:
-        message = f"{who} waits for approval of {ask.summary}\n`looop asks` shows it as {ask.id}"
+    match ask:
+        case Question():
+            message = f"{f'worker {ask.task}' if ask.task else 'looop'} asks: {ask.summary}\n{ask.command}"
+        case ParkedAction():
+            message = f"looop waits for approval of {ask.summary}\n`looop asks` shows it as {ask.id}"
+        case _:
+            message = f"{ask.summary}\n`looop asks` shows it as {ask.id}"
     return [commits.put(path_of(profile, ask.id), ask), outbox.posting(profile, "ask", message)]
 
 
-def closing(profile: Profile, ask: Ask, state: AskState, reply: str = "") -> list[commits.Change]:
-    closed = replace(ask, state=state, reply=profile.secrets.mask(reply))
+def closing(profile: Profile, ask: Ask, state: AskState, reply: str = "", by: str = "") -> list[commits.Change]:
+    closed = replace(ask, state=state, reply=profile.secrets.mask(reply), replied_by=by)
     return [commits.put(_closed_path(profile, ask.id), closed), commits.drop(path_of(profile, ask.id))]
 
 

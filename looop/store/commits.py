@@ -4,6 +4,7 @@ The changes are first written to one file and then applied. Each can be applied 
 `finish` completes them: a commit happens wholly or not at all, and no line is appended twice.
 """
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +14,8 @@ from looop.host import files
 from looop.model.errors import BadInput
 from looop.store import records
 from looop.store.profile import Profile
+
+BULK_STEPS = 200
 
 
 @dataclass(frozen=True)
@@ -64,17 +67,20 @@ def begin(profile: Profile, changes: Sequence[Change]) -> None:
 def finish(profile: Profile) -> None:
     """Applies the commit that was begun, if there is one."""
     steps = records.load(list[_Step], profile.commit)
+    is_bulk = len(steps or []) > BULK_STEPS  # One sync of everything is then quicker than one for each file.
     for step in steps or []:
         path = profile.root / step.name
         if Path(step.name).is_absolute() or ".." in Path(step.name).parts:
             raise BadInput(f"{profile.commit}: damaged (it names a file outside the profile)")
         match step.verb:
             case "put":
-                files.write(path, step.text)
+                files.write(path, step.text, sync=not is_bulk)
             case "drop":
                 files.remove(path)
             case "append":
                 files.append_once(path, step.text.encode(), step.offset)
+    if is_bulk:
+        os.sync()
     files.remove(profile.commit)
 
 

@@ -27,6 +27,18 @@ def row(profile: Profile, allowance: Allowance, cost: Cost, **details: object) -
     return commits.append(profile.ledger, json.dumps(fields | spend | {k: v for k, v in details.items() if v}))
 
 
+def high_water(profile: Profile, cost: Cost) -> commits.Change:
+    """What has been booked today, kept apart from the ledger and its cache, so that losing both refunds nothing."""
+    today = str(local_day(profile.clock()))
+    return commits.put(profile.spent, {today: round(_booked_on(profile, today) + cost.usd, PRECISION)})
+
+
+def _booked_on(profile: Profile, day: str) -> float:
+    with suppress(ValueError, TypeError, KeyError):
+        return float(json.loads(files.read_from(profile.spent, 0))[day])
+    return 0.0
+
+
 @dataclass
 class Totals:
     days: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -107,6 +119,8 @@ class Ledger:
         if not only_grew:
             today = str(local_day(self._profile.clock()))
             gone = min(known.day_usd(today) - totals.day_usd(today), known.total_usd - totals.total_usd)
+            if not totals.days and not self._profile.commit.exists():
+                gone = max(gone, _booked_on(self._profile, today))
             totals.lost = {today: round(gone, PRECISION)} if gone > 1e-6 else {}
         totals.written_ns, totals.seam = written_ns, self._seam(totals.offset)
         self._save(totals)

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from looop.host import files
 from looop.model.errors import BadInput, Refused
 from looop.model.loop_runs import Run
-from looop.store import commits, records
+from looop.model.tasks import Task
+from looop.store import commits, records, tasks
 from looop.store.profile import Profile
 
 T = TypeVar("T")
@@ -18,12 +20,14 @@ def folder_of(profile: Profile, name: str) -> Path:
     return profile.loop_runs / name
 
 
-def active_paths(profile: Profile) -> list[Path]:
-    return [profile.active_runs / name for name in files.names_in(profile.active_runs)]
+def active_path(profile: Profile, run_id: str) -> Path:
+    return profile.active_runs / f"{run_id}.json"
 
 
 def active_id(profile: Profile, name: str) -> str | None:
-    return next((path.stem for path in active_paths(profile) if path.stem.rpartition("-")[0] == name), None)
+    return next(
+        (each for each in files.stems_in(profile.active_runs, ".json") if each.rpartition("-")[0] == name), None
+    )
 
 
 def ids(profile: Profile, name: str) -> list[str]:
@@ -41,8 +45,13 @@ def find(profile: Profile, run_id: str) -> Run:
     if run_id.replace("-", "").isalnum():
         for path in _paths(profile, run_id):
             if run := records.load(Run, path):
-                return run
+                task = tasks.find(profile, run_id) if run.state == "RUNNING" else None
+                return with_its_task(run, task) if task else run
     raise Refused(f"there is no run {run_id!r}; `looop loop show NAME` lists them")
+
+
+def with_its_task(run: Run, task: Task) -> Run:
+    return replace(run, baseline=task.baseline, rounds=task.rounds, ask=task.ask, undecidable=task.problem)
 
 
 def of_loop(profile: Profile, name: str, last: int) -> list[Run]:
@@ -64,4 +73,4 @@ def appending(path: Path, record: object) -> commits.Change:
 
 
 def _paths(profile: Profile, run_id: str) -> tuple[Path, Path]:
-    return profile.active_runs / f"{run_id}.json", folder_of(profile, run_id.rpartition("-")[0]) / f"{run_id}.json"
+    return active_path(profile, run_id), folder_of(profile, run_id.rpartition("-")[0]) / f"{run_id}.json"

@@ -17,7 +17,7 @@ from looop.model.text import digest
 from looop.model.waiting import Clock
 from looop.model.world import PLAYBOOK, RULES, SETTINGS
 
-FORMAT = 1
+FORMAT = 2
 
 
 class _Rooted(Protocol):
@@ -68,6 +68,7 @@ class Profile:
     runs = Below("runs")
     signers = Below("signers")
     snapshots = Below("snapshots")
+    tasks = Below("tasks")
     policy_signature = Below("policy.sig")
     workers = Below("workers")
 
@@ -80,7 +81,6 @@ class Profile:
 
     active_runs = Below(".state/loop-runs")
     allowances = Below(".state/allowances")
-    answers = Below(".state/answers")
     commit = Below(".state/commit.json")
     cost_cache = Below(".state/cost-cache")
     history_mark = Below(".state/history-mark")
@@ -92,9 +92,9 @@ class Profile:
     outbox = Below(".state/outbox")
     paused = Below(".state/paused")
     pulse_log = Below(".state/pulse.log")
-    retries = Below(".state/retries")
     scratch = Below(".state/scratch")
     sensor_memory = Below(".state/sensors")
+    spent = Below(".state/spent.json")
     state = Below(".state/state.json")
     vitals = Below(".state/vitals.json")
 
@@ -183,10 +183,16 @@ class Profile:
         self.check_format()
         return self
 
-    def check_format(self) -> None:
-        found = files.read_text(self.format, 1024)
-        if found is None or found.strip() == str(FORMAT):
-            return
+    @property
+    def is_of_an_older_format(self) -> bool:
+        """One that was made by hand, and has yet to run, has nothing to bring up to date."""
+        return files.read_from(self.format, 0, 16).strip() == b"1" or (self.state.exists() and not self.format.exists())
+
+    def check_format(self) -> int:
+        """Returns its version. A profile with no mark has the first."""
+        found = (files.read_text(self.format, 1024) if self.format.exists() else "1") or ""
+        if found.strip().isdecimal() and 1 <= int(found) <= FORMAT:
+            return int(found)
         if found.strip().isdecimal() and int(found) > FORMAT:
             raise BadInput(f"{self.format}: a newer looop wrote this profile (format {int(found)}); upgrade looop")
         raise BadInput(f"{self.format}: should hold the profile's format version, which is {FORMAT} for this looop")

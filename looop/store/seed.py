@@ -41,6 +41,6 @@ def set_up(profile: Profile, runner: str | None = None, *, bare: bool = False) -
         settings = {"runner": runner, "max_daily_usd": Settings().max_daily_usd}
         files.write(profile.settings, json.dumps(settings, indent=2) + "\n")
         made.append(profile.settings.name)
-    if not profile.format.exists():
+    if not (profile.format.exists() or profile.state.exists()):
         files.write(profile.format, f"{FORMAT}\n")
     return made

@@ -30,7 +30,6 @@ _LISTS = {"checks": Check, "before": CheckResult, "after": CheckResult, "doubts"
 class WorkerFolder:
     root: Path
 
-    record = Below("worker.json")
     job = Below("job.json")
     progress = Below("progress.json")
     log = Below("log.txt")
@@ -80,12 +79,12 @@ class WorkerFolder:
         return False
 
     def read_job(self) -> Job:
-        return _record(Job, self._read(self.job))
+        return record_from(Job, self._read(self.job))
 
     def read_progress(self) -> Progress | None:
         """None if it is damaged."""
         with suppress(BadInput, ValueError, TypeError, AttributeError):
-            return _record(Progress, self._read(self.progress) if self.progress.exists() else {})
+            return record_from(Progress, self._read(self.progress) if self.progress.exists() else {})
         return None
 
     def write_progress(self, progress: Progress) -> None:
@@ -95,7 +94,7 @@ class WorkerFolder:
         return json.loads(files.read_text(path, MAX_BYTES) or "")
 
 
-def _record(kind: Callable[..., T], fields: dict[str, Any]) -> T:
+def record_from(kind: Callable[..., T], fields: dict[str, Any]) -> T:
     parts = {key: _PARTS[key](**fields[key]) for key in _PARTS if fields.get(key)}
     lists = {key: [_LISTS[key](**each) for each in fields[key]] for key in _LISTS if fields.get(key)}
     return kind(**fields | parts | lists)

@@ -2,9 +2,11 @@
 
 import re
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from looop.host import files
 from looop.model.errors import BadInput
@@ -13,7 +15,7 @@ from looop.model.waiting import FRESH_ATTEMPTS, Backoff
 from looop.store import commits, journal, records
 from looop.store.commits import Change
 from looop.store.ledger import Ledger
-from looop.store.profile import FORMAT, Profile
+from looop.store.profile import Profile
 
 T = TypeVar("T")
 
@@ -53,17 +55,39 @@ def _texts(profile: Profile, state: State) -> dict[Path, str | None]:
 
 
 class Writer:
-    """Assign to `state` freely; `commit` makes it durable, together with any other changes."""
+    """Changes, and a new state, are staged first. `commit` makes all that is staged durable, as one."""
 
     def __init__(self, profile: Profile) -> None:
         self.profile = profile
         self.ledger = Ledger(profile)
-        self.state = self._saved = State()
+        self._state = self._saved = State()
         self._texts: dict[Path, str | None] = dict.fromkeys(_state_files(profile))
         self._owed: deque[list[Change]] = deque()
         self._staged: list[Change] = []
-        if not profile.format.exists():
-            files.write(profile.format, f"{FORMAT}\n")
+        self._records: dict[Path, object] = {}
+        self.commits = 0
+        """How many it has made. While this stays the same, so does all that only the writer changes."""
+
+    @property
+    def state(self) -> State:
+        return self._state
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """What the body stages is committed at its end, or dropped if it raises."""
+        with self.all_or_nothing():
+            yield
+        self.commit()
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """If the body raises, what it has staged since its last commit is dropped."""
+        state, staged, commits_before = self._state, list(self._staged), self.commits
+        try:
+            yield
+        except BaseException:
+            self._state, self._staged = (state, staged) if self.commits == commits_before else (self._saved, [])
+            raise
 
     def refresh(self) -> None:
         """Completes what a crash or a full disk left undone, and takes up state files that changed on disk."""
@@ -72,7 +96,7 @@ class Writer:
         for path, known in self._texts.items():
             try:
                 if (text := files.read_text(path, records.MAX_RECORD_BYTES)) != known:
-                    self.state = self._saved = _with_file(self.profile, self.state, path, text)
+                    self._state = self._saved = _with_file(self.profile, self.state, path, text)
                     self._texts[path] = text
             except BadInput as error:
                 self._set_aside(path, error)
@@ -81,11 +105,12 @@ class Writer:
         if damaged:
             # What is in memory is written back. A backoff that is lost starts again high, never from zero.
             lost = Backoff("", FRESH_ATTEMPTS, int(self.profile.clock())) if self.profile.backoff in damaged else None
-            self.state = replace(self.state, backoff=self.state.backoff or lost)
+            self._state = replace(self.state, backoff=self.state.backoff or lost)
             self.commit()
 
-    def stage(self, *changes: Change) -> None:
-        """Has `changes` made with the next commit, ahead of that one's own."""
+    def stage(self, *changes: Change, state: State | None = None) -> None:
+        """Has these made with the next commit, ahead of that one's own."""
+        self._state = state or self._state
         self._staged += changes
 
     def commit(self, *changes: Change) -> None:
@@ -100,6 +125,9 @@ class Writer:
             self._saved, self._texts = self.state, texts
         if batch:
             self._owed.append(batch)
+            self.commits += 1
+            for change in batch:
+                self._records.pop(change.path, None)
         self._finish()
         while self._owed:
             commits.begin(self.profile, self._owed[0])
@@ -114,6 +142,12 @@ class Writer:
             self._set_aside(path, error)
             self.commit()
             return None
+
+    def cached(self, kind: type[T], path: Path) -> T | None:
+        """As `load`, for a record that only the writer changes."""
+        if path not in self._records and (record := self.load(kind, path)):
+            self._records[path] = record
+        return cast(T | None, self._records.get(path))
 
     def _finish(self) -> None:
         if not self.profile.commit.exists():

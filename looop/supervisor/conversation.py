@@ -28,6 +28,8 @@ LAST_WORDS_CHARS = 3_000
 # After `ask`, an agent gets time to end its turn by itself, which leaves its conversation tidy.
 ASK_GRACE_S = {"command": 3.0}
 DEFAULT_ASK_GRACE_S = 45.0
+# A CLI that has printed its result and then falls silent is not waited for.
+RESULT_GRACE_S = 5.0
 
 
 def converse(turn: Turn, view: View) -> Ending:
@@ -44,6 +46,9 @@ def converse(turn: Turn, view: View) -> Ending:
         fault = _AgentProcess(turn, view, deadline).go(news)
         if turn.stop_reason:
             break
+        if reason := mailbox.why_it_gave_up(folder):
+            turn.report(gave_up=True)
+            return Ending("failed", turn.profile.secrets.mask(reason))
         if mailbox.question(folder):
             return Ending("waiting")
         if fault:
@@ -126,6 +131,8 @@ class _AgentProcess:
             return "stopped"
         if now - self._asked_at > ASK_GRACE_S.get(self._turn.agent.kind, DEFAULT_ASK_GRACE_S):
             return "finished"
+        if self._stream.finished and now - self._heard_at > RESULT_GRACE_S:
+            return "finished"
         if chores_due:
             self._gate.turn()
         return None
@@ -136,7 +143,7 @@ class _AgentProcess:
         self._read_allowance()
         self._home.sync_login()
         mailbox.serve_claims(turn.folder, partial(claims.decide, turn.profile, turn.job.worker))
-        if mailbox.question(turn.folder):
+        if mailbox.question(turn.folder) or mailbox.why_it_gave_up(turn.folder):
             self._asked_at = min(self._asked_at, now)
         if (stuck := now - self._heard_at > turn.job.stuck_after_s) != turn.progress.stuck:
             turn.report(stuck=stuck)

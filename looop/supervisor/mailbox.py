@@ -22,7 +22,7 @@ MAX_QUESTION_CHARS = 3_000
 MAX_OPTIONS = 20
 CLAIM_WITHIN_S = 30
 
-_QUESTION, _HEARD = "question.json", "heard.json"
+_QUESTION, _HEARD, _GAVE_UP = "question.json", "heard.json", "gave-up.json"
 
 
 def own_folder(environ: Mapping[str, str]) -> WorkerFolder:
@@ -42,9 +42,20 @@ def question(folder: WorkerFolder) -> tuple[str, list[str]] | None:
     return None
 
 
-def forget_question(folder: WorkerFolder) -> None:
-    with suppress(OSError):
-        (folder.mail / _QUESTION).unlink()
+def give_up(folder: WorkerFolder, reason: str) -> None:
+    files.write(folder.mail / _GAVE_UP, json.dumps(reason))
+
+
+def why_it_gave_up(folder: WorkerFolder) -> str:
+    """Empty unless it did."""
+    reason = _read(folder.mail / _GAVE_UP)
+    return _tidy(reason) if isinstance(reason, str) else ""
+
+
+def forget_last_turn(folder: WorkerFolder) -> None:
+    for name in (_QUESTION, _GAVE_UP):
+        with suppress(OSError):
+            (folder.mail / name).unlink()
 
 
 def tell(folder: WorkerFolder, message: str, message_id: str) -> None:

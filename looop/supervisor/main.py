@@ -8,11 +8,12 @@ import signal
 
 from looop.host import files
 from looop.model.errors import LooopError, cause_of
-from looop.model.workers import BY_DOWN, BY_SIGNAL, Ending, verdict
+from looop.model.workers import Ending
 from looop.repos.folder import RepoFolder
 from looop.repos.setup import SetupFailed
 from looop.repos.shell import Stopped
 from looop.repos.spare import give_back
+from looop.repos.verdicts import FROM_CHECKS
 from looop.supervisor import claims, mailbox
 from looop.supervisor.conversation import converse
 from looop.supervisor.launched import launched
@@ -37,13 +38,14 @@ def supervise(turn: Turn) -> Ending:
     if outcome.state == "waiting":
         return outcome
     workplace.publish()
-    if outcome.state != "done" or not job.checks:
+    has_no_change = job.repo and not turn.progress.commit
+    if outcome.state != "done" or not job.checks or has_no_change:
         return outcome
     if not (job.confined or job.approved):
         return Ending("done", "verify waits for approval")
     turn.begin("verifying")
     checked = _check(turn, workplace, outcome)
-    return Ending("failed") if verdict(job.checks, turn.progress) == "fail" else checked
+    return Ending("failed") if turn.progress.verdict_by(job.checks) == "fail" else checked
 
 
 def _work(turn: Turn, workplace: Workplace) -> Ending:
@@ -73,7 +75,9 @@ def _check(turn: Turn, workplace: Workplace, outcome: Ending) -> Ending:
         return Ending("done", "its setup may need your registry credentials, which waits for approval")
     for doubt in checked.doubts:
         turn.log(f"[looop] doubt {doubt.kind}: {doubt.detail}")
-    turn.report(after=checked.results, doubts=[*checked.doubts, *turn.progress.doubts])
+    base_is_red = not turn.job.commit and workplace.fails_without_the_work(checked.failed)
+    of_the_change = [doubt for doubt in turn.progress.doubts if doubt.kind not in FROM_CHECKS]
+    turn.report(after=checked.results, doubts=[*checked.doubts, *of_the_change], base_is_red=base_is_red)
     return outcome
 
 
@@ -81,8 +85,7 @@ def _ending_of(turn: Turn) -> Ending:
     try:
         return supervise(turn)
     except Stopped:
-        can_go_on = turn.progress.outcome and turn.stop_reason.startswith((BY_DOWN, BY_SIGNAL))
-        return Ending("queued" if can_go_on else "killed", turn.stop_reason)
+        return Ending("queued" if turn.progress.outcome else "killed", turn.stop_reason)
     except (LooopError, OSError) as error:
         remove_unneeded_checkouts(turn.folder)  # They may have left no room to record this.
         outcome = turn.progress.outcome
@@ -94,7 +97,7 @@ def main() -> None:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, lambda *_: setattr(turn, "signalled", True))
         if not turn.job.outcome:
-            mailbox.forget_question(turn.folder)
+            mailbox.forget_last_turn(turn.folder)
         ending = _ending_of(turn)
         if turn.job.repo:
             give_back(RepoFolder.of(turn.profile, turn.job.repo_settings.folder_name), turn.folder.check)

@@ -12,7 +12,6 @@ from looop.supervisor.turn import Turn
 MAX_FILES = 1_000
 LISTED = 20
 MAX_TOTAL_BYTES = 200 * 1024 * 1024
-MAX_TEXT_BYTES = 1024 * 1024
 
 
 def keep_reports(turn: Turn) -> bool:
@@ -24,7 +23,6 @@ def keep_reports(turn: Turn) -> bool:
         if (total := total + path.stat().st_size) > MAX_TOTAL_BYTES or len(kept) == MAX_FILES:
             turn.log(f"[looop] too many or too large reports; the rest stay in {source}")
             return False
-        _mask(turn, path)
         # A hidden name could be `.git` or an agent CLI's settings, which a program would obey in that folder.
         parts = [printable(f"_{part}" if part.startswith(".") else part) for part in path.relative_to(source).parts]
         target = turn.profile.reports.joinpath(turn.job.worker, *parts)
@@ -36,10 +34,3 @@ def keep_reports(turn: Turn) -> bool:
         kept.append(str(target.relative_to(turn.profile.root)))
         turn.report(reports=kept[:LISTED])
     return True
-
-
-def _mask(turn: Turn, path: Path) -> None:
-    if path.stat().st_size <= MAX_TEXT_BYTES:
-        text = path.read_bytes().decode("latin-1")
-        if (masked := turn.profile.secrets.mask(text)) != text and "\0" not in text:
-            files.write(path, masked.encode("latin-1"), sync=False)

@@ -132,6 +132,7 @@ def _carried_over(last: Progress, job: Job) -> Progress:
         session=talk.session,
         history=talk.history,
         base=last.base,
+        start=last.start,
         before=last.before,
         refused_hosts=last.refused_hosts,
         commit=job.commit or last.commit,

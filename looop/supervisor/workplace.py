@@ -1,6 +1,5 @@
 """Where a turn's agent works and its checks run: checkouts of a repo, or just the worker's own folder."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -8,8 +7,9 @@ from typing import Protocol
 
 from looop.host import files
 from looop.host.bubblewrap import Mount
-from looop.model.text import some_of
-from looop.model.workers import Check, Doubt
+from looop.model.errors import RepoTrouble
+from looop.model.text import digest, some_of
+from looop.model.workers import Check, CheckResult, Doubt
 from looop.repos.checkout import Checkout, is_whole, move_checkout
 from looop.repos.environments import Environments
 from looop.repos.publishing import publish, require_publishable
@@ -35,6 +35,9 @@ class Workplace(Protocol):
 
     def check_after(self, checks: Sequence[Check]) -> Checked: ...
 
+    def fails_without_the_work(self, failed: Sequence[CheckResult]) -> bool:
+        """Whether the repo's own `verify` is among them, and fails on the base too."""
+
 
 def workplace_of(turn: Turn) -> Workplace:
     return InRepo(turn, Path(turn.job.repo)) if turn.job.repo else InFolder(turn)
@@ -52,7 +55,11 @@ class InFolder:
         yield _view_of(self._folder.work)
 
     def save(self) -> bool:
-        return not os.listdir(self._folder.work)
+        found = {path: entry.stat(follow_symlinks=False) for path, entry in files.walk(self._folder.work)}
+        self._turn.report(
+            tree=digest(str(sorted((path, each.st_size, each.st_mtime_ns) for path, each in found.items())))
+        )
+        return not found
 
     def publish(self) -> None:
         """Its reports are all that it delivers."""
@@ -63,6 +70,9 @@ class InFolder:
 
     def check_after(self, checks: Sequence[Check]) -> Checked:
         return self._check(checks, self._folder.work)
+
+    def fails_without_the_work(self, failed: Sequence[CheckResult]) -> bool:
+        return False
 
     def _check(self, checks: Sequence[Check], folder: Path) -> Checked:
         return run_checks(checks, lambda check: self._turn.shell.run(check, _view_of(folder)))
@@ -77,9 +87,10 @@ class InRepo:
 
     def __init__(self, turn: Turn, path: Path) -> None:
         job, folder = turn.job, turn.folder
-        self._turn, self._branch = turn, job.branch or "work"
-        self._repo = repo = Repo(turn.profile, job.repo_settings, path, folder.git, job.base or turn.progress.base)
-        for commit in filter(None, (job.start, job.commit)):
+        self._turn, self._branch, self._conflicts = turn, job.branch or "work", False
+        base = job.base or (turn.progress.base if job.outcome and not job.rebases else None)
+        self._repo = repo = Repo(turn.profile, job.repo_settings, path, folder.git, base)
+        for commit in filter(None, (job.start, job.commit, *job.stacked_on)):
             repo.take_in(commit)
         environments = Environments(repo, turn.shell, folder.environments, lends_credentials=job.approved)
         self._work = Workspace(Checkout(repo, folder.work), turn.shell, environments)
@@ -94,7 +105,10 @@ class InRepo:
         turn.begin("making its checkout")
         if turn.folder.check.exists():
             move_checkout(turn.folder.check, checkout.root)
-        self._work.prepare_for_work(turn.job.start or turn.progress.commit or repo.base, self._branch)
+        if turn.job.stacked_on:
+            turn.report(start=self._stacked())
+        start = turn.job.start or turn.progress.commit or turn.progress.start or repo.base
+        self._work.prepare_for_work(start, self._branch)
         turn.report(base=repo.base)
         checkout.mark_ready()
 
@@ -102,13 +116,15 @@ class InRepo:
         return self._work.view()
 
     def save(self) -> bool:
-        from looop.repos.changes import Changes
+        from looop.repos.changes import Changes, size_of
         from looop.repos.results import save
 
         turn, checkout = self._turn, self._work.checkout
         turn.begin("saving its work")
         result = save(checkout, turn.job.title)
-        has_changes = result.commit != self._repo.base
+        start = turn.progress.start or self._repo.base
+        tree, first_tree = self._repo.git("rev-parse", f"{result.commit}^{{tree}}", f"{start}^{{tree}}").split()
+        has_changes = tree != first_tree or bool(turn.progress.commit)
         doubts = [*result.doubts, *Changes(self._repo, result.commit).doubts()]
         if has_changes and not turn.job.checks and turn.job.branch:
             doubts.append(Doubt("unchecked", "there is no check"))
@@ -117,9 +133,12 @@ class InRepo:
         if result.left_out:
             turn.log(f"[looop] left out, as git ignores it or it is no source: {some_of(result.left_out, 20)}")
         turn.report(commit=result.commit if has_changes else None, doubts=doubts, remarks=remarks)
+        turn.report(tree=tree, size=size_of(self._repo, start, result.commit))
         return not result.held_back
 
     def publish(self) -> None:
+        if self._turn.job.rebases:
+            self._merge_the_tip()
         publish_result(self._turn, self._repo)
         folder = self._turn.folder
         if self._turn.progress.saved and folder.work.exists():
@@ -134,6 +153,37 @@ class InRepo:
         from looop.repos.checks import check_result
 
         return check_result(self._check, checks, self._turn.progress.commit or self._repo.base, self._branch)
+
+    def fails_without_the_work(self, failed: Sequence[CheckResult]) -> bool:
+        from looop.repos.checks import base_is_red
+
+        verify = self._repo.settings.verify
+        if (
+            not verify
+            or all(result.cmd != verify for result in failed)
+            or self._conflicts
+            or not self._turn.job.confined
+        ):
+            return False
+        self._turn.begin("checking the branch without its work")
+        return base_is_red(self._check, verify)
+
+    def _stacked(self) -> str:
+        commit = self._repo.base
+        for earlier in self._turn.job.stacked_on:
+            if not (merged := self._repo.merge(commit, earlier)):
+                problem = f"the result {earlier[:12]}, which it comes after, conflicts with {self._repo.branch.name}"
+                raise RepoTrouble(problem, "merge that result yourself, or drop this task")
+            commit = merged
+        return commit
+
+    def _merge_the_tip(self) -> None:
+        """If they conflict, its result stays as it is, and goes back to its worker when its checks fail again."""
+        turn, repo = self._turn, self._repo
+        if merged := repo.merge(str(turn.progress.commit), repo.base):
+            turn.report(commit=merged, base=repo.base, start=None, published=False)
+        else:
+            repo.base, self._conflicts = str(turn.progress.base), True
 
 
 def publish_result(turn: Turn, repo: Repo) -> None:

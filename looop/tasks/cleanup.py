@@ -1,28 +1,29 @@
-"""Removing the folders of workers that ended long ago. The only copy of any work stays."""
+"""Removing the folders of workers whose tasks ended long ago. The only copy of any work stays."""
 
 from contextlib import suppress
 from pathlib import Path
 
 from looop.host import files
 from looop.model.errors import LooopError
-from looop.model.workers import Worker
 from looop.repos.checkout import remove_checkout
 from looop.repos.publishing import is_published
 from looop.repos.source import Source
-from looop.store import asks, records
+from looop.store import tasks
 from looop.store.profile import Profile
 from looop.store.worker_folder import WorkerFolder
 from looop.tasks.starting import PAST
 
 
 def clean_up(profile: Profile, retention_s: float) -> None:
-    waited_on = {ask.worker for ask in asks.read_all(profile)[0]}
-    for parent in (profile.workers, profile.workers / PAST):
-        for folder in (WorkerFolder(parent / name) for name in files.names_in(parent) if name not in waited_on):
-            with suppress(LooopError, OSError, ValueError):
-                worker = records.load(Worker, folder.record)
-                if worker and worker.ended and profile.clock() - worker.ended > retention_s:
-                    _remove_what_is_spare(profile, folder)
+    ended = tasks.read(profile, "ended", files.names_in(profile.workers))
+    times = {profile.workers / task.id: task.ended for task in ended if task.turns}
+    for name in files.names_in(profile.workers / PAST):
+        progress = WorkerFolder(profile.workers / PAST / name).read_progress()
+        times[profile.workers / PAST / name] = progress.ended if progress else None
+    for root, ts in times.items():
+        if ts and profile.clock() - ts > retention_s:
+            with suppress(LooopError, OSError, ValueError, TypeError):
+                _remove_what_is_spare(profile, WorkerFolder(root))
 
 
 def _remove_what_is_spare(profile: Profile, folder: WorkerFolder) -> None:

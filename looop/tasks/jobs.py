@@ -7,47 +7,53 @@ import shlex
 from looop.model.errors import Refused
 from looop.model.hosts import base_urls_in
 from looop.model.settings import AGENT_KINDS, Runner, Settings
-from looop.model.text import one_line
-from looop.model.workers import Agent, Check, Grants, Job, RepoSettings, Retry, Worker
+from looop.model.tasks import Task
+from looop.model.workers import Agent, Grants, Job, RepoSettings
 from looop.runners.base import Launch, Workplace
 from looop.runners.environment import find_program, runner_env, search_path
 from looop.runners.kinds import KINDS, model_hosts
 from looop.sandbox.grants import grants, sandbox_works
+from looop.store import tasks
 from looop.store.profile import Profile
 from looop.store.worker_folder import WorkerFolder
 from looop.tasks.brief import brief
+from looop.tasks.workflow import Assignment
 
 _INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|ruby|perl")
 
 
 def job_for(
-    profile: Profile, settings: Settings, worker: Worker, retry: Retry, granted_usd: float, *, for_node: bool = False
+    profile: Profile, settings: Settings, task: Task, work: Assignment, granted_usd: float, *, for_node: bool
 ) -> Job:
-    repo = settings.repo_named(worker.repo) if worker.repo else None
-    inspection, confined = worker.inspection, for_node or sandbox_works(profile)
-    checks = [Check(repo.verify, by_person=True)] if repo and repo.verify and not worker.of_a_loop else []
-    if worker.verify_cmd and not (repo and repo.verify == worker.verify_cmd):
-        checks.append(Check(worker.verify_cmd, worker.by_person))
-    runner = None if inspection or retry.outcome or for_node else settings.runner_named(worker.runner)
+    repo = settings.repo_named(task.repo) if task.repo else None
+    confined, folder = for_node or sandbox_works(profile), WorkerFolder.of(profile, task.id)
+    if task.confined and not confined:
+        raise Refused("it was accepted for the sandbox, which no longer works; see `looop doctor`")
+    runner = None if work.commit or work.outcome or for_node else settings.runner_named(task.runner)
+    earlier = [] if task.commit else [tasks.require(profile, task_id) for task_id in task.after]
     return Job(
-        worker.id,
-        worker.turn,
-        agent_for(profile, runner, WorkerFolder.of(profile, worker.id), granted_usd, confined) if runner else None,
-        brief(worker, repo, checks),
-        retry.reply,
-        title=one_line(worker.prompt.strip().partition("\n")[0], 72),
+        task.id,
+        task.turn_id,
+        agent_for(profile, runner, folder, granted_usd, confined) if runner else None,
+        brief(task, work, settings, granted_usd, confined=confined),
+        reply="" if work.commit or work.outcome else task.message,
+        title=task.title,
         repo=os.path.realpath(profile.expand(repo.path)) if repo else None,
-        branch=f"looop/{worker.id}" if repo and not worker.of_a_loop else None,
-        checks=inspection.checks if inspection else checks,
+        branch=work.branch,
+        checks=work.checks,
         confined=confined,
         grants=Grants(hosts=settings.sandbox.hosts) if for_node else grants(profile, settings),
         timeout_s=settings.worker_timeout,
         stuck_after_s=settings.worker_stuck_after,
-        base=worker.base,
-        commit=inspection.commit if inspection else None,
-        repo_settings=settings.repo_settings(worker.repo) if worker.repo else RepoSettings(),
-        outcome=retry.outcome,
-        approved=retry.approved,
+        base=None if task.red_base else task.base,
+        commit=work.commit,
+        repo_settings=settings.repo_settings(task.repo) if task.repo else RepoSettings(),
+        outcome=work.outcome,
+        approved=task.round.approved,
+        stacked_on=[
+            each.commit for each in earlier if each.commit and each.state == "ready" and each.repo == task.repo
+        ],
+        rebases=bool(task.red_base),
     )
 
 

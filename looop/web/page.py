@@ -71,9 +71,7 @@ class Page:
             chart=Chart([(day, totals.day_usd(str(day))) for day in days], health.budget.cap_usd),
             asks=asks,
             moves=[journal.fields_of(line) for line in reversed(journal.tail(profile, MOVES)) if line.strip()],
-            workers=[each for each in reversed(health.workers) if each.is_current(now) or not each.worker.of_a_loop][
-                :WORKERS
-            ],
+            workers=sorted(health.workers, key=lambda each: (not each.task.is_under_way, -each.task.created))[:WORKERS],
             runs=sorted(runs, key=lambda run: -run.started)[:RUNS],
         )
 
@@ -82,7 +80,7 @@ class Page:
         return self._templates.get_template("why.html").render(told=explain(chain, chain.find(name)))
 
     def log(self, worker_id: str) -> str:
-        log = WorkerFolder.of(self._profile, fleet.require(self._profile, worker_id).worker.id).log
+        log = WorkerFolder.of(self._profile, fleet.require(self._profile, worker_id).task.id).log
         return self._templates.get_template("log.html").render(lines=files.last_lines(log, LOG_LINES, files.size(log)))
 
     def _as_text(self, value: Any) -> Any:

@@ -75,7 +75,7 @@ def test_asks_tell_kill_logs_and_verify_are_as_they_are_locally(loop, cluster):
         ["A"],
         5 * 2**20,
     )
-    loop.respond("answer", waiting.worker.ask, "A")
+    loop.respond("answer", waiting.task.ask, "A")
     loop.tick()
     begun(loop)
     assert ("  half\n" in loop.log(), "  kept\n" in loop.log(), loop.worker().progress.node) == (
@@ -159,7 +159,7 @@ def test_an_answer_goes_to_another_node_with_the_work_if_the_first_is_gone(loop,
     cluster.lost_after(4)
     one.start()
     start(loop, repo="app")
-    loop.respond("answer", loop.finish().worker.ask, "That")
+    loop.respond("answer", loop.finish().task.ask, "That")
     one.process.terminate()
     assert one.process.wait(30) == 0
     two.start()
@@ -185,7 +185,7 @@ def test_a_turn_outlives_its_pulse_its_envoy_and_the_server(loop, cluster):
     assert (status["pulse"]["running"], status["workers"][0]["state"], loop.calls) == (True, "running", 1)
     loop.cli("worker", "tell", "w", "Finish")
     cluster.server.start()
-    until(lambda: loop.worker().worker.is_over and not loop.troubles, 120, 0.1)
+    until(lambda: loop.worker().task.ended and not loop.troubles, 120, 0.1)
     assert (loop.worker().verify, repo.branches, loop.log().count("begun")) == ("pass", ["looop/w", "main"], 1)
     assert [row["cost_usd"] for row in loop.ledger if row["kind"] == "worker"] == [0.25]
 

@@ -85,5 +85,5 @@ def test_a_new_envoy_keeps_what_the_last_one_knew_of_the_turn(loop, folder):
 @pytest.mark.slow
 def test_a_turn_whose_envoys_all_die_is_booked_whole(loop, folder):
     folder.posted.write_text("damaged")
-    until(lambda: loop.tick() and loop.worker().worker.is_over, 100, 0.1)
+    until(lambda: loop.tick() and loop.worker().task.ended, 100, 0.1)
     assert [(row["cost_usd"], row["estimated"]) for row in loop.ledger if row["kind"] == "worker"] == [(3, True)]

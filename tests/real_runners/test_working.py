@@ -58,7 +58,7 @@ def test_from_a_failing_test_through_a_question_to_a_verified_branch(agents, loo
     waiting = loop.finish()
     assert waiting.state == "waiting", loop.log()
     loop.restart()
-    loop.respond("answer", waiting.worker.ask, "Yes, it should add.")
+    loop.respond("answer", waiting.task.ask, "Yes, it should add.")
     loop.tick()
     done = loop.finish()
 
@@ -87,7 +87,7 @@ def test_it_mends_a_project_with_dependencies_and_runs_its_tests_on_the_way(agen
             {"text": "It doubles now."},
             repo="app",
         )
-        loop.respond("answer", loop.finish().worker.ask, "Yes.")
+        loop.respond("answer", loop.finish().task.ask, "Yes.")
         loop.tick()
         done = loop.finish()
 

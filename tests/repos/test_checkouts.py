@@ -88,7 +88,7 @@ def test_it_has_tags_and_origin_but_no_stash_private_branch_token_or_copy_of_the
 
 def test_a_waiting_worker_survives_the_persons_rewrite_and_prune(project, loop):
     repo = project.make(verify=IS_FIXED)
-    ask = project.work("looop ask Now").worker.ask
+    ask = project.work("looop ask Now").task.ask
     repo.git("checkout", "-q", "--orphan", "fresh")
     repo.commit({"app.txt": "other"})
     repo.git("branch", "-M", "main")

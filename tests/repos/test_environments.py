@@ -205,7 +205,7 @@ def test_old_environments_go_by_age_and_size_and_one_that_is_needed_again_is_mad
     project, loop, index, monkeypatch
 ):
     repo = project.with_dependencies(index)
-    ask = project.work("looop ask Now").worker.ask
+    ask = project.work("looop ask Now").task.ask
     repo.commit({"requirements.txt": "left right"})
     loop.cli("repo", "check", "app", code=1)
     old, new = sorted(environments(loop), key=os.path.getmtime)

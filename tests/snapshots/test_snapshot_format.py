@@ -12,6 +12,7 @@ from looop.model.provenance import Provenance, Step
 from looop.model.quarantine import quarantine
 from looop.model.secrets import Secrets
 from looop.model.text import one_line
+from looop.snapshots import provenance
 from looop.snapshots.canonical import canonical_form, in_order, semantic_hash
 from looop.snapshots.chain import Chain
 from looop.snapshots.checklist import low_trust, problems_of

@@ -9,6 +9,7 @@ import pytest
 from looop.model.actions import RunShell
 from looop.model.asks import Ask
 from looop.model.errors import Refused
+from looop.snapshots import provenance
 from looop.snapshots.audit import Broken, audit
 from looop.snapshots.chain import Chain
 from looop.snapshots.keys import Keyring
@@ -65,7 +66,7 @@ class TestTheChain:
     def test_nothing_runs_from_a_snapshot_that_does_not_verify(self, loop, monkeypatch, spoil):
         write = provenance.write
         monkeypatch.setattr(
-            accounts, "write", lambda *args: spoil(write(*args)).replace("Comment:", "Signature: x\nC:")
+            provenance, "write", lambda *args: spoil(write(*args)).replace("Comment:", "Signature: x\nC:")
         )
         loop.allow("run_shell")
         loop.then(shell("touch ran"))

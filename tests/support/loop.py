@@ -193,12 +193,10 @@ class Loop:
         return fleet.require(self.profile, name)
 
     def finish(self, name="w"):
-        """Waits for the worker's turn to end, and ticks. A turn that this tick starts to save its work is waited for too."""
+        """Waits for the worker's turn to end, and ticks. A turn that this tick starts for it is waited for too."""
         until(lambda: self.worker(name).state != "running", 100)
-        turns = self.worker(name).worker.turns
         self.tick()
-        is_saving = self.worker(name).worker.turns > turns and (self.root / f".state/retries/{name}.json").exists()
-        return self.finish(name) if is_saving else self.worker(name)
+        return self.finish(name) if self.worker(name).task.turn else self.worker(name)
 
     def work(self, script, name="w", **fields):
         self.works(script)

@@ -118,7 +118,7 @@ def test_asking_ends_the_turn_of_a_worker_that_goes_on_regardless(loop):
 
 
 def test_an_answer_waits_for_money_and_is_not_lost(loop):
-    ask = loop.work(ASKS).worker.ask
+    ask = loop.work(ASKS).task.ask
     loop.configure(max_daily_usd=1.5)
     loop.respond("answer", ask, "Teal.")
     assert loop.tick().kind == "unchanged"
@@ -148,7 +148,7 @@ def test_a_worker_that_dies_is_news_frees_its_claims_and_its_question_can_still_
     waiting = loop.finish()
     assert (waiting.state, os.listdir(loop.root / "claims")) == ("waiting", [])
     loop.works("true")
-    loop.respond("answer", waiting.worker.ask, "Yes.")
+    loop.respond("answer", waiting.task.ask, "Yes.")
     loop.tick()
     assert loop.finish().state == "done"
 

@@ -1,0 +1,177 @@
+"""Adding, listing, reading and steering tasks. Each command loads its own code."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from looop.cli.console import AsJson, profile_of, say, show, show_json, show_table, show_unmasked, text_from
+from looop.model.errors import BadInput, Refused
+from looop.model.text import clip, clip_middle, usd
+
+if TYPE_CHECKING:
+    from looop.store.profile import Profile
+
+TaskId = Annotated[str, typer.Argument(metavar="ID")]
+Budget = Annotated[float | None, typer.Option(metavar="USD", help="For all that it spends; else max_task_usd.")]
+
+SHOWN_ENDED = 20
+
+task = typer.Typer(help="List, add, read, revise or drop tasks.", invoke_without_command=True)
+
+
+@task.callback()
+def _task(ctx: typer.Context, as_json: AsJson = False) -> None:
+    if not ctx.invoked_subcommand:
+        list_tasks(ctx, as_json=as_json)
+
+
+@task.command("list")
+def list_tasks(
+    ctx: typer.Context,
+    everything: Annotated[bool, typer.Option("--all", help="Not only the last 20 that have ended.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List the tasks, oldest first."""
+    from looop.status.tasks import TaskViews
+
+    views = TaskViews(up_to_date(ctx))
+    found = views.of_all(ended=None if everything or as_json else SHOWN_ENDED)
+    if as_json:
+        show_json([each.as_json() for each in found])
+    elif found:
+        rows = (
+            (each.task.id, each.task.state, clip(each.task.title, 40), usd(each.task.cost_usd), each.in_words)
+            for each in found
+        )
+        show_table(rows)
+    else:
+        say('there are no tasks; `looop task add "what to do"` adds one')
+
+
+@task.command()
+def add(
+    ctx: typer.Context,
+    prompt: Annotated[str | None, typer.Argument(help='What to do; "-" or nothing reads standard input.')] = None,
+    task_id: Annotated[str | None, typer.Option("--id", metavar="ID", help="By default, from its first words.")] = None,
+    repo: Annotated[str | None, typer.Option(metavar="NAME", help="Not needed if there is only one.")] = None,
+    after: Annotated[list[str] | None, typer.Option(metavar="ID", help="Start on that task's result.")] = None,
+    verify: Annotated[str | None, typer.Option(metavar="CMD", help="A check, beside the repo's.")] = None,
+    runner: Annotated[str | None, typer.Option(metavar="NAME", help="Rather than worker_runner.")] = None,
+    budget: Budget = None,
+    cron: Annotated[str | None, typer.Option(metavar="WHEN", help='Make it anew, as in "0 3 * * *".')] = None,
+    backlog: Annotated[Path | None, typer.Option("--from", metavar="FILE", help="A Markdown list of tasks.")] = None,
+) -> None:
+    """Add a task, or one for each open item of a list. It waits until it can run."""
+    from looop.cli.sending import send
+    from looop.model.requests import AddTasks, NewTask
+    from looop.tasks.backlog import read_items
+
+    if backlog and (prompt or task_id or cron):
+        raise BadInput("--from takes no text, --id or --cron")
+    new = [NewTask(item) for item in read_items(backlog)] if backlog else [NewTask(text_from(prompt), task_id)]
+    source = str(backlog.resolve()) if backlog else None
+    request = AddTasks(new, repo, after or [], verify, runner, budget, cron, source)
+    send(profile_of(ctx), request.checked(), needs_pulse=True)
+
+
+@task.command("show")
+def show_task(ctx: typer.Context, task_id: TaskId, as_json: AsJson = False) -> None:
+    """Show what was asked, the worker's account, its checks, reviews and cost."""
+    from looop.status.tasks import TaskViews
+
+    found = TaskViews(up_to_date(ctx)).named(task_id)
+    if as_json:
+        return show_json(found.in_full(), unmasked=("prompt", "title"))
+    record = found.task
+    show(f"{record.id}  {record.state}  {usd(record.cost_usd)}", bold=True)
+    where = f"branch {record.branch} of {record.repo}, at {str(record.commit)[:12]}" if record.branch else ""
+    for line in filter(None, [found.in_words, where]):
+        show(line)
+    show("\nTask", bold=True)
+    show_unmasked(_indented(record.prompt))
+    failures = [(f"Output of `{clip(each.cmd, 60)}`", each.output) for each in record.round.failed_checks]
+    failures += [(f"Output behind {doubt.kind}", doubt.output) for doubt in found.doubts]
+    sections = [("Its worker's account", record.account), ("Rounds", "\n".join(found.rounds_in_words())), *failures]
+    for title, text in (section for section in sections if section[1].strip()):
+        show(f"\n{title}", bold=True)
+        show(_indented(clip_middle(text, 3_000)))
+    return None
+
+
+@task.command()
+def diff(ctx: typer.Context, task_id: TaskId) -> None:
+    """Show a task's change."""
+    from looop.status.changes import diff_of
+    from looop.store import tasks
+
+    profile = up_to_date(ctx)
+    if not (text := diff_of(profile, tasks.require(profile, task_id))):
+        raise Refused(f"task {task_id} has changed nothing")
+    show_unmasked(text, is_diff=True)
+
+
+@task.command()
+def revise(
+    ctx: typer.Context,
+    task_id: TaskId,
+    words: Annotated[list[str] | None, typer.Argument(metavar="[TEXT]", help="What is to change.")] = None,
+    budget: Budget = None,
+) -> None:
+    """Have its worker go on, in the same conversation and on the same branch."""
+    from looop.cli.sending import send
+    from looop.model.requests import ChangeTask, check_budget
+
+    text = text_from(" ".join(words)) if words else ""
+    send(profile_of(ctx), ChangeTask("revise", task_id, text, check_budget(budget)), needs_pulse=True)
+
+
+@task.command()
+def drop(
+    ctx: typer.Context, task_id: TaskId, reason: Annotated[list[str] | None, typer.Argument(metavar="[REASON]")] = None
+) -> None:
+    """End a task, and take it out of the inbox. Its commits stay."""
+    from looop.cli.sending import send
+    from looop.model.requests import ChangeTask
+
+    send(profile_of(ctx), ChangeTask("drop", task_id, " ".join(reason or [])))
+
+
+def inbox(ctx: typer.Context, as_json: AsJson = False) -> None:
+    """Show all that needs you, until you have dealt with it."""
+    from looop.status.inbox import Inbox
+
+    found = Inbox.of(up_to_date(ctx))
+    if as_json:
+        return show_json(found.as_json())
+    show(found.headline, bold=True)
+    if not found.items:
+        return say("nothing needs you")
+    work = [item for item in found.items if item.kind != "trouble"]
+    show_table(
+        (item.kind.upper().replace("-", " "), item.id, clip(item.title, 50), clip(item.detail, 70), item.command)
+        for item in work
+    )
+    for item in (item for item in found.items if item.kind == "trouble"):
+        show(f"\n! {item.title}", "red")
+        show(f"  {item.command}", dim=True)
+    return None
+
+
+def up_to_date(ctx: typer.Context) -> "Profile":
+    """With no pulse, nobody else would take in a turn that has ended, or a branch that has been merged."""
+    from looop.store import tasks
+
+    profile = profile_of(ctx)
+    if not profile.lock.exists() and (tasks.ids(profile, "active") or tasks.ids(profile, "inbox")):
+        from looop.model.requests import Fleet
+        from looop.pulse.requests import submit
+
+        with suppress(Refused):
+            submit(profile, Fleet("settle"))
+    return profile
+
+
+def _indented(text: str) -> str:
+    return "\n".join(f"  {line}" for line in text.strip("\n").split("\n"))

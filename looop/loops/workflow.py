@@ -1,0 +1,91 @@
+"""What a loop adds to the way that every task goes: a spec, reviewers and the arbiter."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from looop.loops import asking, progress, reviews, rulings
+from looop.loops.context import makers_prompt
+from looop.loops.repos import measure
+from looop.loops.starting import package_state
+from looop.model.errors import Refused
+from looop.model.loop_runs import Run
+from looop.model.rounds import Diff, Review, Round, Seat
+from looop.model.tasks import Task, TurnKind
+from looop.model.text import usd
+from looop.runners.base import Question
+from looop.store import loop_runs
+from looop.store.writer import Writer
+from looop.tasks.workflow import Assignment
+
+
+@dataclass(frozen=True)
+class LoopWorkflow:
+    """It is also its own `Reviewers`."""
+
+    writer: Writer
+    run_id: str
+    needs_baseline = True
+
+    @cached_property
+    def _spec(self) -> Run:
+        if not (run := self.writer.cached(Run, loop_runs.active_path(self.writer.profile, self.run_id))):
+            raise Refused("the record of its run is gone")
+        return run
+
+    def _run(self, task: Task) -> Run:
+        return loop_runs.with_its_task(self._spec, task)
+
+    def label(self, task: Task) -> str:
+        return f"loop {task.id}, round {len(task.rounds)}"
+
+    def assignment(self, task: Task, kind: TurnKind) -> Assignment:
+        run = self._run(task)
+        if kind in ("baseline", "check"):
+            return Assignment(task.prompt, run.checks, commit=run.round.diff.commit if run.round.diff else run.base)
+        if run.loop.binding.production and package_state(run.loop) != "consistent":
+            raise Refused("its Plan Package changed")
+        return Assignment(self.writer.profile.secrets.mask(makers_prompt(self.writer.profile, run)), [])
+
+    def measure(self, task: Task) -> Diff:
+        return measure(self.writer.profile, self._run(task), task.round.result or self._spec.base)
+
+    def must_stop(self, task: Task) -> bool:
+        return progress.must_stop(self._run(task))
+
+    def may_check(self, round: Round) -> bool:
+        return not progress.strays(self._spec, round)
+
+    def complaints(self, round: Round) -> list[str]:
+        return progress.complaints(self._spec, round) if progress.may_be_repaired(round) else []
+
+    def evidence(self, task: Task) -> str:
+        return asking.with_its_diff(self.writer.profile, self._run(task), asking.commands_of(self._spec))
+
+    def repair_message(self, task: Task) -> str:
+        return ""
+
+    def out_of_money(self, task: Task) -> Task:
+        """What a maker has left by then is measured and checked all the same."""
+        if task.ran_out:
+            return replace(task, ran_out=False, message="").in_round(result=task.commit or "", maker_said=task.detail)
+        return replace(task, problem=f"it has spent its max_run_usd of {usd(self._spec.loop.binding.max_run_usd)}")
+
+    def conclude(self, task: Task) -> str:
+        return rulings.rule(self.writer, task, self._run(task))
+
+    @property
+    def reviewers(self) -> "LoopWorkflow":
+        return self
+
+    @property
+    def runner(self) -> str:
+        return self._spec.checker
+
+    def next_seat(self, round: Round) -> Seat | None:
+        return None if round.doubts or (round.diff and round.diff.opaque) else progress.next_seat(round)
+
+    def question(self, task: Task, seat: Seat) -> Question:
+        return reviews.question(self.writer.profile, self._run(task), seat)
+
+    def parse(self, answer: str, by: str) -> Review:
+        return reviews.parse_review(answer, by)

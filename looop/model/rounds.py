@@ -1,0 +1,55 @@
+"""A task's work is done in rounds: each is made, measured, checked and perhaps reviewed."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from looop.model.workers import CheckResult, Doubt
+
+MAX_ROUNDS = 3
+
+Seat = Literal["A", "B", "C", "D"]
+
+
+@dataclass(frozen=True)
+class Diff:
+    commit: str
+    tree: str
+    files: list[str]
+    """A rename is two."""
+    summary: str
+    opaque: list[str] = field(default_factory=list)
+    """What of it a reviewer cannot judge by reading."""
+
+
+@dataclass(frozen=True)
+class Review:
+    verdict: Literal["approve", "reject"]
+    category: str | None
+    findings: list[str]
+    no_new_design: bool
+    follows_pattern: bool
+    reversible: bool
+    self_contained: bool
+    by: str = ""
+
+
+@dataclass(frozen=True)
+class Round:
+    diff: Diff | None = None
+    checks: list[CheckResult] | None = None
+    reviews: dict[Seat, Review] = field(default_factory=dict)
+    maker_usd: float = 0.0
+    review_usd: float = 0.0
+    maker_said: str = ""
+    """How its turn ended, if not well."""
+    doubts: list[Doubt] = field(default_factory=list)
+    result: str | None = None
+    """The commit that its worker left, or empty if it left none. None until the worker has had its turn."""
+    needs_credentials: bool = False
+    approved: bool = False
+    """Whether a person has let it be checked with no sandbox, or with their registry credentials."""
+    base_is_red: bool = False
+
+    @property
+    def failed_checks(self) -> list[CheckResult]:
+        return [result for result in self.checks or [] if not result.passed]

@@ -1,0 +1,191 @@
+"""Adding and steering tasks, for a person, a rule or the decider."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from looop.model.actions import KillWorker, StartWorker, TellWorker, WorkerAction
+from looop.model.errors import Refused
+from looop.model.requests import AddTasks, ChangeTask
+from looop.model.settings import Settings
+from looop.model.tasks import Source, Task
+from looop.model.text import plural, some_of
+from looop.model.waiting import local_time
+from looop.pulse.workflows import workflows
+from looop.repos.source import Source as RepoSource
+from looop.store import commits, fleet, journal, tasks
+from looop.store.writer import Writer
+from looop.tasks import adding, backlog, recurring, steering
+from looop.tasks.booking import book_ended_turns
+from looop.tasks.merged import notice_merges
+from looop.tasks.queue import Queue
+from looop.tasks.situation import need_of
+
+_WHO: dict[Source, str] = {"person": "a person", "rule": "a rule", "decider": "the decider"}
+
+
+@dataclass(frozen=True)
+class TaskRequests:
+    """Each method stages its changes, and says what came of it. The same `request_id` starts or tells once."""
+
+    writer: Writer
+    settings: Settings
+    request_id: str
+
+    def act(self, action: WorkerAction, source: Source, runner: str | None = None) -> str:
+        self._settle()
+        match action:
+            case StartWorker():
+                return self._start(action, source, runner)
+            case TellWorker():
+                task = tasks.require(self.writer.profile, action.id)
+                return steering.tell(self.writer, task, action.message, self.request_id)
+        reason = action.reason if isinstance(action, KillWorker) else None
+        return self._stop(action.id, f"stopped by {_WHO[source]}" + (f": {reason}" if reason else ""))
+
+    def restart(self, task_id: str) -> str:
+        self._settle()
+        old = tasks.require(self.writer.profile, task_id)
+        if old.is_under_way and not old.loop and old.start_id != self.request_id:
+            self._stop(task_id, "stopped by a person: to restart it")
+            steering.wait_for_turns(self.writer, [task_id])
+        action = StartWorker(id=old.id, prompt=old.prompt, repo=old.repo, verify=old.verify_cmd)
+        return self.act(action, "decider" if old.source == "decider" else "person", old.runner)
+
+    def stop_all(self) -> str:
+        count = steering.stop_all(self.writer)
+        left = len(fleet.running_ids(self.writer.profile))
+        on_nodes = f"; {left} on nodes will follow" if left else ""
+        return f"stopped {plural(count - left, 'worker')}{on_nodes}; their tasks go on with the next pulse"
+
+    def catch_up(self) -> str:
+        self._settle()
+        notice_merges(self.writer, self.settings)
+        return "up to date"
+
+    def _settle(self) -> None:
+        """Takes in what has ended, and starts nothing."""
+        book_ended_turns(self.writer)
+        Queue(self.writer, self.settings, workflows(self.writer, self.settings), may_start=False).advance()
+
+    def add(self, request: AddTasks) -> str:
+        writer, profile = self.writer, self.writer.profile
+        only_repo = next(iter(self.settings.repos)) if len(self.settings.repos) == 1 else None
+        if not request.repo and len(self.settings.repos) > 1:
+            raise Refused(f"say which repo it is for: --repo {' or '.join(list(self.settings.repos)[:5])}")
+        source: Source = "decider" if request.by_agent else "person"
+        blank = adding.new_task(
+            writer, self.settings, self.request_id, source, repo=request.repo or only_repo, runner=request.runner
+        )
+        blank = replace(blank, verify_cmd=request.verify, after=request.after, budget_usd=request.budget_usd)
+        new = self._named(blank, request)
+        if request.cron:
+            return self._schedule(new[0], request.cron)
+        if request.by_agent:
+            new = [self._as_the_decider_may(task) for task in new]
+        adding.add(writer, new)
+        if request.backlog and blank.repo:
+            self._protect(blank.repo, Path(request.backlog))
+        if not new:
+            return f"{request.backlog} has no new item"
+        asking = sum(bool(task.ask) for task in new)
+        line = (
+            f"added task {new[0].id}"
+            if len(new) == 1
+            else f"added {len(new):,} tasks: {some_of([t.id for t in new], 5)}"
+        )
+        line += f"; {plural(asking, 'ask')} for you, in `looop inbox`" if asking else ""
+        writer.stage(backlog.remembering(profile, new), journal.entry(profile, f"{line} — by a person"))
+        return line
+
+    def change(self, request: ChangeTask) -> str:
+        writer, profile = self.writer, self.writer.profile
+        self._settle()
+        if request.kind == "revise":
+            task = tasks.require(profile, request.task)
+            return steering.revise(writer, self.settings, task, request.text, request.budget_usd)
+        if not tasks.exists(profile, request.task) and request.task in tasks.ids(profile, "cron"):
+            writer.stage(commits.drop(tasks.path_of(profile, "cron", request.task)))
+            return "it is not made again"
+        if tasks.require(profile, request.task).loop:
+            from looop.loops.person import drop
+
+            return drop(writer, request.task)
+        return self._stop(request.task, "dropped by a person" + (f": {request.text}" if request.text else ""))
+
+    def _start(self, action: StartWorker, source: Source, runner: str | None) -> str:
+        writer, profile = self.writer, self.writer.profile
+        if (earlier := tasks.load(writer, action.id)) and earlier.start_id == self.request_id:
+            return f"{action.id} was already started"
+        if earlier and earlier.state == "ready":
+            notice_merges(writer, self.settings)
+        blank = adding.new_task(writer, self.settings, self.request_id, source, repo=action.repo, runner=runner)
+        prompt = action.prompt if source == "person" else profile.secrets.mask(action.prompt)
+        task = replace(blank, id=action.id, prompt=prompt, verify_cmd=action.verify, wakes_decider=True)
+        with writer.transaction():
+            adding.add(writer, [task], replaces_a_ready_one=source != "rule")
+        passed = self._queue(quiet_about=task.id).advance(lambda each: not each.loop)
+        if task.id in passed.started:
+            return passed.started[task.id]
+        wait = passed.waits.get(task.id) or need_of(profile, self.settings, task, calls_its_agent=True).blocked
+        return f"queued: {wait.why}" if wait else "queued: every seat is taken"
+
+    def _stop(self, task_id: str, why: str) -> str:
+        task = self._queue().settle(steering.stop(self.writer, tasks.require(self.writer.profile, task_id), why))
+        if task.turn:
+            return "told to stop; its node has yet to answer"
+        if task.retry:
+            self._queue().advance(lambda each: each.id == task_id)
+            return "stopped; its work is being saved"
+        return f"stopped; its branch {task.branch} stays" if task.branch else "stopped"
+
+    def _queue(self, quiet_about: str = "") -> Queue:
+        return Queue(self.writer, self.settings, workflows(self.writer, self.settings), quiet_about=quiet_about)
+
+    def _named(self, blank: Task, request: AddTasks) -> list[Task]:
+        """Of a backlog only the new items, and each that resembles an earlier task waits for a person's word."""
+        profile = self.writer.profile
+        earlier = backlog.earlier_tasks(profile, blank.repo) if request.backlog else {}
+        by_key = {backlog.key_of(each.prompt): each for each in reversed(request.tasks)}
+        others = {key: set(key.split()) for key in earlier.keys() - by_key.keys()}
+        found: dict[str, Task] = {}
+        numbers: dict[str, int] = {}
+        for key in dict.fromkeys(backlog.key_of(each.prompt) for each in request.tasks):
+            if key in earlier:
+                continue
+            wanted = by_key[key]
+            task_id = wanted.id or adding.free_id(profile, wanted.prompt, found, numbers)
+            task = replace(blank, id=task_id, prompt=wanted.prompt, order=blank.order + len(found))
+            if like := backlog.resembled(key, others):
+                question = f'"{task.title}" is much like task {earlier[like]}. Is it to be worked on as well?'
+                task = adding.asking_to_start(self.writer, task, question, f"-{like}\n+{key}")
+            found[task_id] = task
+        return list(found.values())
+
+    def _as_the_decider_may(self, task: Task) -> Task:
+        permission = self.settings.permission("start_worker", confined=task.confined)
+        if permission == "deny":
+            raise Refused("permissions.start_worker is deny")
+        if permission == "allow":
+            return task
+        evidence = "\n\n".join(filter(None, [task.prompt, task.verify_cmd and f"$ {task.verify_cmd}"]))
+        return adding.asking_to_start(
+            self.writer, task, f"Your agent has added task {task.id}. May it start?", evidence
+        )
+
+    def _schedule(self, template: Task, cron: str) -> str:
+        profile = self.writer.profile
+        for earlier_id in template.after:
+            tasks.require(profile, earlier_id)
+        scheduled = recurring.scheduling(profile, template, cron)
+        line = f"task {template.id} is made at {local_time(scheduled.timer.due)}, and then by {cron!r}"
+        self.writer.stage(commits.put(tasks.path_of(profile, "cron", template.id), scheduled))
+        self.writer.stage(journal.entry(profile, f"{line} — by a person"))
+        return line
+
+    def _protect(self, repo: str, path: Path) -> None:
+        """Otherwise a worker could write itself more work."""
+        state, profile = self.writer.state, self.writer.profile
+        top = RepoSource.find(profile, profile.expand(self.settings.repos[repo].path)).top
+        if path.is_relative_to(top):
+            known = sorted({*state.backlogs.get(repo, []), str(path.relative_to(top))})
+            self.writer.stage(state=replace(state, backlogs=state.backlogs | {repo: known}))

@@ -1,0 +1,95 @@
+"""All that needs the person, until they have dealt with it."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from looop.model.asks import Ask, Question
+from looop.model.settings import Settings
+from looop.model.tasks import Task
+from looop.model.text import one_line, usd
+from looop.model.waiting import local_day, utc_time
+from looop.status.health import Health
+from looop.store import asks, tasks
+from looop.store.ledger import Ledger
+from looop.store.profile import Profile
+
+COUNTED_ENDINGS = 1_000
+
+ItemKind = Literal["ready", "doubt", "asks", "approve", "no-money", "gave-up", "failed", "trouble"]
+
+
+@dataclass(frozen=True)
+class Item:
+    kind: ItemKind
+    id: str
+    title: str
+    detail: str = ""
+    command: str = ""
+
+
+@dataclass(frozen=True)
+class Inbox:
+    since: float
+    """The start of the day on which its oldest item arose."""
+    ended: dict[str, int]
+    spent_usd: float
+    items: list[Item]
+
+    @classmethod
+    def of(cls, profile: Profile) -> Self:
+        health, needy = Health.of(profile), sorted(tasks.read(profile, "inbox"), key=lambda task: task.created)
+        waiting = [ask for ask in asks.read_all(profile)[0] if ask.id in health.waiting_asks]
+        asking = {ask.task for ask in waiting}
+        items = [_of_a_task(task, health.settings or Settings()) for task in needy if task.id not in asking]
+        items += map(_of_an_ask, waiting)
+        has_work = health.task_counts["active"] or health.task_counts["queued"]
+        troubles = (each for each in health.troubles if each.alerts or (each.key == "pulse" and has_work))
+        items += (Item("trouble", each.key, one_line(each.message), command=each.fix) for each in troubles)
+
+        first_day = local_day(min([profile.clock(), *(task.created for task in needy), *(ask.ts for ask in waiting)]))
+        since = datetime.combine(first_day, datetime.min.time()).timestamp()
+        ended = Counter(state for ts, _, state in tasks.lately_ended(profile, COUNTED_ENDINGS) if ts >= since)
+        days = Ledger(profile).totals().days
+        return cls(since, dict(ended), sum(day["usd"] for name, day in days.items() if name >= str(first_day)), items)
+
+    @property
+    def headline(self) -> str:
+        more = "+" if sum(self.ended.values()) >= COUNTED_ENDINGS else ""
+        counts = [f"{self.ended[state]:,}{more} {state}" for state in ("landed", "done") if state in self.ended]
+        parts = [*counts, f"{usd(self.spent_usd)} spent"]
+        return f"Since {datetime.fromtimestamp(self.since):%a %d %b}: {', '.join(parts)}"
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self) | {"since": utc_time(self.since), "spent_usd": round(self.spent_usd, 8)}
+
+
+def _of_a_task(task: Task, settings: Settings) -> Item:
+    latest, again = task.round, f"looop task revise {task.id} TEXT"
+    size = latest.diff.summary if latest.diff else ""
+    if task.state == "ready" and latest.doubts:
+        doubts = "; ".join(doubt.detail for doubt in latest.doubts)
+        return Item("doubt", task.id, task.title, f"{size}  {doubts}".strip(), f"looop task show {task.id}")
+    if task.state == "ready":
+        verdict = "checks pass" if task.verify == "pass" else "not proven by its check"
+        return Item("ready", task.id, task.title, f"{size}  {verdict}".strip(), f"git merge {task.branch}")
+    if task.gave_up:
+        return Item("gave-up", task.id, task.title, f'"{one_line(task.account)}"', again)
+    if task.state == "failed":
+        return Item("failed", task.id, task.title, one_line(task.detail), f"looop task show {task.id}")
+    if task.ask:
+        return Item("failed", task.id, task.title, f"its ask {task.ask} is lost", again)
+    return Item(
+        "no-money",
+        task.id,
+        task.title,
+        task.detail,
+        task.more_money_command(settings.max_task_usd, settings.max_worker_usd),
+    )
+
+
+def _of_an_ask(ask: Ask) -> Item:
+    kind: ItemKind = "asks" if isinstance(ask, Question) else "approve"
+    command = ask.command if kind == "asks" else f"looop asks, then {ask.command}"
+    return Item(kind, ask.task or ask.id, one_line(ask.summary), command=command)
