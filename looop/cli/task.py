@@ -42,7 +42,13 @@ def list_tasks(
         show_json([each.as_json() for each in found])
     elif found:
         rows = (
-            (each.task.id, each.task.state, clip(each.task.title, 40), usd(each.task.cost_usd), each.in_words)
+            (
+                each.task.id,
+                each.task.state,
+                clip(each.task.title, 40),
+                usd(each.task.cost_usd),
+                clip(each.in_words, 120),
+            )
             for each in found
         )
         show_table(rows)

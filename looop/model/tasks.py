@@ -81,6 +81,8 @@ class Task:
     setbacks: int = 0
     """Interrupted turns or missing verdicts, in a row."""
     retry: Retry | None = None
+    cannot_start: bool = False
+    """Whether its runner or its sandbox failed its last start. `detail` says how."""
     ran_out: bool = False
     """Whether its last turn used up its own limit."""
     problem: str = ""

@@ -94,7 +94,8 @@ class TaskRequests:
             else f"added {len(new):,} tasks: {some_of([t.id for t in new], 5)}"
         )
         line += f"; {plural(asking, 'ask')} for you, in `looop inbox`" if asking else ""
-        writer.stage(backlog.remembering(profile, new), journal.entry(profile, f"{line} — by a person"))
+        who = "your agent" if request.by_agent else "a person"
+        writer.stage(backlog.remembering(profile, new), journal.entry(profile, f"{line} — by {who}"))
         return line
 
     def change(self, request: ChangeTask) -> str:
@@ -130,13 +131,15 @@ class TaskRequests:
         return f"queued: {wait.why}" if wait else "queued: every seat is taken"
 
     def _stop(self, task_id: str, why: str) -> str:
-        task = self._queue().settle(steering.stop(self.writer, tasks.require(self.writer.profile, task_id), why))
+        before = tasks.require(self.writer.profile, task_id)
+        task = self._queue().settle(steering.stop(self.writer, before, why))
         if task.turn:
             return "told to stop; its node has yet to answer"
         if task.retry:
             self._queue().advance(lambda each: each.id == task_id)
             return "stopped; its work is being saved"
-        return f"stopped; its branch {task.branch} stays" if task.branch else "stopped"
+        what = "stopped" if before.is_under_way else "dropped"
+        return f"{what}; its branch {task.branch} stays" if task.branch else what
 
     def _queue(self, quiet_about: str = "") -> Queue:
         return Queue(self.writer, self.settings, workflows(self.writer, self.settings), quiet_about=quiet_about)

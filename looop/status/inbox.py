@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import asdict, dataclass
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from looop.model.asks import Ask, Question
 from looop.model.settings import Settings
@@ -47,6 +47,7 @@ class Inbox:
         has_work = health.task_counts["active"] or health.task_counts["queued"]
         troubles = (each for each in health.troubles if each.alerts or (each.key == "pulse" and has_work))
         items += (Item("trouble", each.key, one_line(each.message), command=each.fix) for each in troubles)
+        items.sort(key=lambda item: get_args(ItemKind).index(item.kind))
 
         first_day = local_day(min([profile.clock(), *(task.created for task in needy), *(ask.ts for ask in waiting)]))
         since = datetime.combine(first_day, datetime.min.time()).timestamp()

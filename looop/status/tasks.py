@@ -124,6 +124,8 @@ class TaskViews:
     def _wait_of(self, task: Task) -> Later:
         if not task.ask and (task.red_base or (task.retry and task.retry.problem)):
             return Later("repo", task.detail)
+        if task.cannot_start:
+            return Later("runner", task.detail)
         calls_its_agent = task.round.result is None and not (task.retry and task.retry.outcome)
         answer = admit(need_of(self._profile, self.settings, task, calls_its_agent=calls_its_agent), self._situation)
         return answer if isinstance(answer, Later) else Later("room", "a pulse takes it up in its turn")

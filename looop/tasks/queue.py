@@ -222,8 +222,15 @@ class Queue:
         except Halt:
             raise
         except LooopError as error:
-            self._pass.waits[task.id], self._pass.polls = Later("runner", str(error), is_trouble=True), True
+            self._hold(task, self._profile.secrets.mask(one_line(str(error))))
         self._known = None
+
+    def _hold(self, task: Task, why: str) -> None:
+        """Its start failed, and is tried again on each pass."""
+        self._pass.waits[task.id], self._pass.polls = Later("runner", why, is_trouble=True), True
+        if (held := replace(task, cannot_start=True, detail=why)) != task:
+            with self._writer.transaction():
+                self._save(held)
 
     def _situation(self) -> Situation:
         if self._known is None:

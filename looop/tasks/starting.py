@@ -24,7 +24,8 @@ def start_turn(writer: Writer, settings: Settings, task: Task, kind: TurnKind, w
     profile, folder = writer.profile, WorkerFolder.of(writer.profile, task.id)
     if not task.turns and folder.root.exists():  # An earlier task of this id keeps its folder, as any other does.
         files.move_aside(folder.root, profile.workers / PAST / task.id)
-    task = replace(task, state="working", detail="", turns=task.turns + 1, turn=OpenTurn(kind, go.limit_usd))
+    task = replace(task, state="working", detail="", cannot_start=False)
+    task = replace(task, turns=task.turns + 1, turn=OpenTurn(kind, go.limit_usd))
     cluster = cluster_for(profile, settings, task)
     job = job_for(profile, settings, task, work, go.usd, for_node=bool(cluster))
     owned = [*job.repo_settings.human_owned, *writer.state.backlogs.get(task.repo or "", [])]

@@ -68,7 +68,7 @@ def test_a_failed_verify_and_a_workers_question_each_alert(loop):
     loop.work("true", verify="false")
     loop.work("looop ask Why", "curious")
     delivered(loop)
-    assert loop.read("alerts").count("worker w failed: verify: fail") == 1
+    assert loop.read("alerts").count("task w failed: its last round changed nothing; verify: fail") == 1
     assert loop.read("alerts").count("worker curious asks: Why") == 1
 
 

@@ -50,10 +50,25 @@ def test_an_agent_can_look_and_write_goals_but_not_approve(loop):
 
     names, (*results, escape, approval) = asyncio.run(talk())
     status, journal, cost, why, asks, _, goal = (result.structured_content for result in results)
-    assert names == ["status", "journal", "cost", "why", "asks", "goals", "read_goal", "write_goal"]
+    assert " ".join(names) == "status journal cost why asks inbox tasks read_task add_task goals read_goal write_goal"
     assert (status, cost, asks["asks"]) == (loop.json("status", code=1), loop.json("cost"), loop.json("asks"))
     assert (journal["moves"][0]["snapshot"], "to see" in why["text"], goal["body"]) == ("000001", True, "Ship it.")
     assert (escape.is_error, "not a usable name" in escape.content[0].text, approval.is_error) == (True, True, True)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("sandboxed")
+def test_an_agent_can_add_and_read_tasks(loop):
+    loop.works("echo Looked.")
+
+    async def talk():
+        async with Client(StdioServerParameters(command="looop", args=["mcp"], env=loop.env)) as client:
+            calls = [("add_task", {"prompt": "Look.", "id": "w"}), ("tasks", {}), ("read_task", {"id": "w"})]
+            return [(await client.call_tool(*call)).structured_content for call in calls]
+
+    _, listed, read = asyncio.run(talk())
+    assert ([each["id"] for each in listed["tasks"]], read["prompt"], read["source"]) == (["w"], "Look.", "decider")
+    assert "added task w — by your agent" in loop.journal
 
 
 class TestService:

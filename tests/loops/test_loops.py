@@ -8,11 +8,13 @@ from ruamel.yaml import YAML
 
 from looop.host import bubblewrap
 from looop.loops.catalog import Catalog
+from looop.loops.evidence import Proofs, checks_of
 from looop.loops.repos import Tree
 from looop.loops.trying import try_checks
 from looop.model.errors import BadInput, Refused
 from looop.model.requests import LoopRequest
 from looop.model.waiting import DAY_S, HOUR_S
+from looop.model.workers import CheckResult
 from looop.snapshots.audit import audit
 from looop.snapshots.chain import Chain
 from looop.snapshots.provenance import expression_in
@@ -132,6 +134,11 @@ class TestRulings:
         run = runs.run()
         assert (ended(run), why in run.why) == (expected, True)
 
+    def test_a_diff_that_is_too_large_to_review_is_still_checked(self, runs):
+        runs.makes("seq 30000 > src/big", MEND)
+        run = runs.run()
+        assert (run.state, [bool(each.failed_checks) for each in run.rounds]) == ("HUMAN_ESCALATED", [True, False])
+
     @pytest.mark.slow
     def test_a_rejected_approval_opens_the_breaker_until_it_is_reset(self, loop, runs):
         loop.request(LoopRequest("reject", runs.run().id))
@@ -144,6 +151,17 @@ class TestRulings:
 
 
 class TestProof:
+    def test_a_check_that_both_fails_and_passes_on_one_commit_is_not_proven(self, loop, runs):
+        runs.add()
+        (catalog := Catalog(loop.profile)).refresh()
+        added = catalog.loops["mend"]
+        proofs, [check] = Proofs(loop.profile, added), checks_of(added)
+        for passed in (False, True):
+            proofs.adding([check], [CheckResult(CHECK, passed, "", "")], "flaky", passing=passed)
+        assert not proofs.is_proven(check)
+        proofs.adding([check], [CheckResult(CHECK, False, "", "")], "broken", passing=False)
+        assert proofs.is_proven(check)
+
     def test_a_check_whose_script_is_missing_never_passes(self, runs):
         run = runs.run(spec([CHECK, 'test "$(scripts/links.sh 2>/dev/null | grep -c BROKEN)" -eq 0']))
         assert (run.state, run.rule, "could not find scripts/links.sh" in run.why) == ("HUMAN_ESCALATED", "1.7", True)
@@ -274,9 +292,31 @@ class TestTriggers:
         runs.add(spec(trigger={"type": "scheduled", "detail": "0 13 * * *"}))
         assert (loop.tick().kind, loop.tick(HOUR_S).kind) == ("unchanged", "acted")
         runs.finish()
-        assert loop.tick(DAY_S).kind == "unchanged"
+        loop.tick(DAY_S)
+        assert (len(runs.all), "it has already run on" in loop.journal[-1]) == (1, True), loop.journal[-1]
         runs.repo.commit({"more": ""})
-        assert (loop.tick().kind, loop.tick(DAY_S).kind) == ("unchanged", "acted")
+        assert (loop.tick().kind, loop.tick(DAY_S).kind, len(runs.all)) == ("unchanged", "acted", 2)
+
+    def test_a_trigger_asks_if_start_loop_does_and_leaves_a_snapshot(self, loop, runs):
+        loop.configure(permissions={"start_loop": "ask"})
+        runs.add(spec(trigger={"type": "issue_created"}))
+        loop.signal("tracker", {"issues": [{"id": 1}]})
+        loop.ticks(3)
+        [ask] = loop.json("asks")
+        assert (loop.costs, (loop.root / "workers/mend-1").exists()) == ([], False)
+        loop.respond("approve", ask["id"])
+        assert (runs.finish().id, len(loop.costs), bool(runs.all[0].snapshot)) == ("mend-1", 1, True)
+
+    def test_with_a_dead_login_the_items_wait(self, loop, runs):
+        runs.makes("echo 'Invalid API key. Please run /login' >&2; exit 1")
+        runs.add(spec(trigger={"type": "issue_created"}))
+        loop.signal("tracker", {"issues": [{"id": number} for number in range(3)]})
+        runs.tick_until(lambda outcome: outcome.kind == "backoff")
+        assert ([run.state for run in runs.all], loop.json("asks")) == (["RUNNING"], [])
+        runs.makes(MEND)
+        loop.now += HOUR_S
+        runs.tick_until(lambda _: runs.all[0].state != "RUNNING")
+        assert ended(runs.all[0]) == ("AUTO_APPROVED", "6", 1)
 
     @pytest.mark.parametrize(
         "trigger",
@@ -324,7 +364,7 @@ class TestLimitsAndCrashes:
         runs.add()
         runs.start()
         runs.tick_until(lambda outcome: outcome.kind == "budget")
-        assert ("run mend-1 waits" in loop.troubles, loop.costs) == (True, [1.1])
+        assert ("task mend-1 waits" in loop.troubles, loop.costs) == (True, [1.1])
         loop.now += DAY_S
         loop.configure(max_daily_usd=1.11)
         runs.tick_until(lambda outcome: outcome.kind == "budget")
@@ -383,9 +423,9 @@ class TestLimitsAndCrashes:
         runs.add(spec(trigger={"type": "issue_created"}))
         loop.signal("tracker", {"issues": [{"id": 1}]})
         for _ in range(2):
-            ask = runs.tick_until(lambda outcome: outcome.ask).ask
-            assert (loop.ticks(2), runs.all[0].round.checks) == (["unchanged"] * 2, None)
-            loop.respond("approve", ask)
+            runs.tick_until(lambda _: runs.all and runs.all[0].ask)
+            assert (loop.ticks(3)[1:], runs.all[0].round.checks) == (["unchanged"] * 2, None)
+            loop.respond("approve", runs.all[0].ask)
         assert ended(runs.finish()) == ("AUTO_APPROVED", "6", 1)
 
     @pytest.mark.slow

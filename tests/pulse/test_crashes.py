@@ -8,6 +8,7 @@ from itertools import count
 
 import pytest
 
+from looop.host import files
 from looop.model.errors import BadInput
 from looop.model.requests import Steer
 from looop.model.waiting import HOUR_S
@@ -167,10 +168,17 @@ def test_a_damaged_allowance_is_booked_in_full_and_a_damaged_request_blocks_no_o
     assert sorted(os.listdir(loop.root / "damaged")) == ["1.json", "lost.json"]
 
 
+def test_a_durable_write_syncs_its_text_before_it_takes_the_name_and_its_folder_after(tmp_path, monkeypatch):
+    path, synced = tmp_path / "file", []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append((os.fstat(descriptor).st_ino, path.exists())))
+    files.write(path, "text")
+    assert synced == [(path.stat().st_ino, False), (tmp_path.stat().st_ino, True)]
+
+
 def test_a_profile_from_a_newer_looop_is_left_untouched(loop):
     loop.tick()
-    assert loop.read(".format") == "1\n"
-    loop.write(".format", "2\n")
+    assert loop.read(".format") == "2\n"
+    loop.write(".format", "3\n")
     loop.goal("new")
     loop.restart()
     before = loop.everything_stored()

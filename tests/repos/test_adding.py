@@ -127,7 +127,7 @@ def test_add_list_check_and_remove(project, loop):
 def test_a_repo_that_a_worker_needs_is_not_removed(project, loop):
     project.make()
     project.work("looop ask Now")
-    assert "worker w still needs app" in loop.cli("repo", "remove", "app", code=1).stderr
+    assert "task w still needs app" in loop.cli("repo", "remove", "app", code=1).stderr
 
 
 @pytest.mark.parametrize(

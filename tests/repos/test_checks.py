@@ -1,10 +1,11 @@
 """A verdict that can be believed."""
 
 import json
+import re
 
 import pytest
 
-from looop.model.workers import Check, CheckResult, Progress, RepoSettings, verdict
+from looop.model.workers import Check, CheckResult, Progress, RepoSettings
 from looop.repos.protected import protected_among
 from looop.repos.repo import Repo as OpenRepo
 from tests.support.project import FIX, IS_FIXED, doubts, fails_once
@@ -97,7 +98,8 @@ def test_each_run_has_a_clean_checkout_although_it_is_the_workers_own_reused(pro
         {"dir/f": "x", ".gitignore": "*.tmp\n"}, verify=f"{check} && echo clean; echo y > dir/f; touch dir/a.tmp; false"
     )
     project.work(f"{FIX}; touch dir/left.tmp; mkdir dir/empty; git config core.pager evil")
-    assert loop.log().count("  clean\n") == 2, loop.log()
+    log = loop.log()
+    assert len(re.findall(r"\d  clean\n", log)) == log.count("  $ test ") >= 4, log
 
 
 def test_nothing_that_a_check_leaves_reaches_the_next_worker_who_gets_its_checkout(project, loop):
@@ -142,7 +144,7 @@ def test_a_check_that_timed_out_before_the_work_is_no_evidence(project, loop):
 @pytest.mark.parametrize(("ran", "proven"), [(True, "pass"), (False, None)])
 def test_only_a_failure_that_really_ran_proves_a_models_check(ran, proven):
     progress = Progress(before=[CheckResult("c", False, "", "", ran)], after=[CheckResult("c", True, "", "")])
-    assert verdict([Check("c", by_person=False)], progress) == proven
+    assert progress.verdict_by([Check("c", by_person=False)]) == proven
 
 
 @pytest.mark.parametrize("hosts", [[], ["granted.test"]], ids=["no proxy", "proxy"])

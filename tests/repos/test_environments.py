@@ -110,7 +110,7 @@ def test_a_credential_serves_the_persons_commit_alone_until_they_agree(project, 
     found = project.work(f'! grep -r {TOKEN} . ~ && test -z "$NPM_TOKEN" && echo right >> requirements.txt')
     assert (found.state, found.verify, found.progress.branch) == ("done", None, "looop/w"), loop.log()
     [ask] = loop.json("asks")
-    assert "registry credentials" in ask["reason"]
+    assert "registry credentials" in ask["summary"]
     loop.respond("approve", ask["id"])
     loop.tick()
     assert (loop.finish().verify, len(loop.costs)) == ("pass", 1), loop.log()

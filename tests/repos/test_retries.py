@@ -53,13 +53,14 @@ def test_a_worker_that_is_killed_while_it_waits_gets_its_branch(project, loop):
     assert (loop.finish().state, project.changed(), paid(loop), loop.json("asks")) == ("killed", ["M app.txt"], 1, [])
 
 
-def test_a_worker_whose_supervisor_is_killed_gets_its_branch(project, loop):
+def test_a_worker_whose_supervisor_is_killed_goes_on_with_its_work_kept(project, loop):
     project.make(verify=IS_FIXED)
     project.start(f"{FIX}; {WAITS}")
     until(lambda: "ready" in loop.log())
     kill_its_supervisor(loop)
+    loop.works("touch more")
     found = loop.finish()
-    assert (found.state, found.detail, project.changed(), paid(loop)) == ("failed", "it died", ["M app.txt"], 1)
+    assert (found.verify, project.changed(), paid(loop)) == ("pass", ["M app.txt", "A more"], 2)
 
 
 @pytest.mark.parametrize("step", ["write-tree", "update-ref refs/heads/looop/w", "the check"])
@@ -88,7 +89,7 @@ def test_the_branch_comes_later_if_the_repo_is_out_of_reach(project, loop, troub
     repo.path.rename(loop.folder / "elsewhere") if trouble == "moved" else lock.touch()
     loop.works("true")
     loop.cli("worker", "tell", "w", "Go")
-    assert (loop.finish().state, "worker w waits" in loop.troubles) == ("queued", True), loop.log()
+    assert (loop.finish().state, "task w waits" in loop.troubles) == ("queued", True), loop.log()
     if trouble == "moved":
         repo.path = loop.folder / "elsewhere"
         project.set(path=str(repo.path))

@@ -136,7 +136,7 @@ class TestConfined:
         loop.env["MODEL_BASE_URL"], loop.runner["env"] = f"http://{model.host}", ["MODEL_BASE_URL"]
         loop.configure(max_worker_usd=1)
         ended = loop.work(f"python3 -u <<'END'\n{HASTY_AGENT}\nEND")
-        assert "allowance" in ended.detail, loop.log()
+        assert (ended.state, ended.detail) == ("waiting", "$1.10 used"), loop.log()
         assert (model.seen, ended.cost_usd) == (["/0.1", "/0.1", "/0.9"], 1.1)
 
     def test_the_way_out_goes_through_the_users_own_proxy(self, loop, serve):
@@ -210,7 +210,7 @@ class TestConfined:
         assert loop.finish().state == "done"
 
     def test_a_check_is_confined_too_and_gets_no_login(self, loop):
-        self.as_claude(loop, 'test "$MODEL_KEY" || exit 1')
+        self.as_claude(loop, 'test "$MODEL_KEY" && touch new || exit 1')
         loop.repo(f'touch "{loop.root}/left"; test -z "$MODEL_KEY" && ! test -e ~/.claude')
         assert loop.work("", repo="app").verify == "pass", loop.log()
         assert not (loop.root / "left").exists()
@@ -234,7 +234,7 @@ class TestWithoutASandbox:
         broken = home_file(loop, "broken/bwrap", "#!/bin/sh\necho no namespaces here >&2; exit 1", 0o755)
         loop.env["PATH"] = f"{broken.parent}:{loop.env['PATH']}"
 
-    @pytest.mark.parametrize(("work", "verdict"), [("echo fixed > app.txt", "pass"), ("true", "fail")])
+    @pytest.mark.parametrize(("work", "verdict"), [("echo fixed > app.txt", "pass"), ("touch other", "fail")])
     def test_the_start_and_the_verify_each_need_approval(self, loop, work, verdict):
         loop.repo(f'touch "{loop.folder}/verified"; grep -q fixed app.txt')
         loop.works(work)

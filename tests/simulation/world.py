@@ -158,7 +158,7 @@ class World:
         if ask.id in self.replied:
             return
         self.replied.add(ask.id)
-        if ask.question:
+        if ask.kind == "question":
             self.answers.append(self.token())
             requests.drop_off(profile, Respond("answer", ask.id, self.answers[-1]))
         elif self.draw.random() < 0.8:

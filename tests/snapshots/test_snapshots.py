@@ -269,7 +269,7 @@ class TestQuarantine:
         loop.finish()
         [report] = (each for source, each in self.materials(loop).items() if source.startswith("report:"))
         assert ("Found it\\x1b[2J" in report.text, "generation 1" in report.origin) == (True, True)
-        assert f"looop promoted the output of worker w ({report.digest[:19]}, generation 1) to material" in loop.journal
+        assert not any("promoted" in line for line in loop.journal)
         for number in range(5):
             loop.always({"action": "start_worker", "id": "w", "prompt": f"Step {number}"} if number < 4 else NOOP)
             loop.finish()

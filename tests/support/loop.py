@@ -195,8 +195,10 @@ class Loop:
     def finish(self, name="w"):
         """Waits for the worker's turn to end, and ticks. A turn that this tick starts for it is waited for too."""
         until(lambda: self.worker(name).state != "running", 100)
+        start_id = self.worker(name).task.start_id
         self.tick()
-        return self.finish(name) if self.worker(name).task.turn else self.worker(name)
+        found = self.worker(name)
+        return self.finish(name) if found.task.turn and found.task.start_id == start_id else found
 
     def work(self, script, name="w", **fields):
         self.works(script)

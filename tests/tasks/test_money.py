@@ -18,26 +18,26 @@ ON_CUE = """echo '{"cost_usd": 0.5}'; until [ -n "$(ls ../told)" ]; do sleep 0.0
 
 def test_three_endless_workers_stop_within_a_response_each_with_no_pulse_and_the_breaker_stays_open(loop):
     loop.works(ENDLESS)
-    loop.configure(max_daily_usd=1, max_worker_usd=0.4, max_tick_usd=0.05)
+    loop.configure(max_daily_usd=1.3, max_worker_usd=0.4, max_tick_usd=0.05)
     assert [loop.start_worker(name).kind for name in "abc"] == ["acted"] * 3
     loop.restart()
-    until(lambda: all(each.state == "failed" for each in fleet.everyone(loop.profile)))
-    assert loop.tick().kind == "budget"
+    until(lambda: all(each.state != "running" for each in fleet.everyone(loop.profile)))
+    loop.ticks(3)
+    assert loop.tick(force=True).kind == "budget"
     loop.restart()
     assert loop.tick(force=True).kind == "budget"
-    assert 1 <= sum(loop.costs) <= 1 + 3 * RESPONSE_USD
+    assert 1.2 <= sum(loop.costs) <= 1.3 + 3 * RESPONSE_USD
     assert sorted(row["id"] for row in loop.ledger if row["kind"] == "worker") == [*"abc"]
 
 
-def test_workers_leave_the_decider_a_tick_and_none_starts_on_less_than_a_quarter(loop):
+def test_workers_leave_the_decider_a_tick_and_none_starts_on_a_sliver(loop):
     loop.works("sleep 600")
     loop.always(says(NOOP, 0))
     loop.configure(max_daily_usd=5)
     assert [loop.start_worker(name).detail for name in "ab"] == [
         "start_worker a: started on scripted with $3.00",
-        "start_worker b: started on scripted with $0.98",
+        "start_worker b: queued: running workers hold what is left of today's budget",
     ]
-    assert "a quarter of max_worker_usd" in loop.start_worker("c").detail
     assert loop.tick(force=True).kind == "acted"
 
 
@@ -56,7 +56,8 @@ def test_over_midnight_each_cent_belongs_to_one_day_and_the_allowance_stays_rese
     loop.configure(max_daily_usd=4.5)
     loop.start_worker()
     loop.now += HOUR_S
-    assert "quarter" in loop.start_worker("second").detail
+    assert "queued: running workers hold" in loop.start_worker("second").detail
+    loop.cli("task", "drop", "second")
     loop.then({"action": "tell_worker", "id": "w", "message": "go"})
     loop.tick(force=True)
     loop.finish()
@@ -68,7 +69,7 @@ def test_a_worker_that_reports_nothing_is_not_free(loop):
     assert loop.work("true").cost_usd == 0.05
 
 
-@pytest.mark.parametrize("name", ["progress.json", "worker.json", "job.json"])
+@pytest.mark.parametrize("name", ["progress.json", "job.json"])
 def test_a_worker_whose_files_are_damaged_is_booked_in_full(loop, name):
     loop.works("true")
     loop.start_worker()

@@ -53,8 +53,8 @@ def test_work_comes_back_as_a_verified_branch_and_the_users_tree_is_untouched(lo
 
 def test_saying_done_proves_nothing_and_the_checks_output_reaches_the_next_decision(loop):
     repo = loop.repo(f"echo 3 tests failed; {IS_FIXED}")
-    found = loop.work("echo Done, tests pass.", repo="app", verify="true")
-    assert (found.state, found.verify, repo.branches) == ("failed", "fail", ["main"])
+    found = loop.work("touch other; echo Done, tests pass.", repo="app", verify="true")
+    assert (found.state, found.verify, repo.branches) == ("failed", "fail", ["looop/w", "main"])
     assert "3 tests failed" in loop.prompt.partition("# Since your last decision")[2]
 
 
@@ -106,7 +106,7 @@ def test_a_question_holds_no_process_and_no_money_and_its_answer_resumes_the_wor
     assert (ask["worker"], ask["question"], ask["options"]) == ("w", "Which colour?", ["red"])
     assert loop.json("cost")["reserved_usd"] == 0
     loop.respond("answer", ask["id"], "Teal.")
-    assert "resumed" in loop.tick().detail
+    assert loop.tick().detail == "task w: scripted is making the change"
     assert loop.finish().progress.last_words == "half done"
     assert all(text in loop.read("reports/w/prompt") for text in ("Do the task.", "Which colour?", "Teal."))
     assert [row["kind"] for row in loop.ledger].count("worker") == 2
@@ -119,10 +119,10 @@ def test_asking_ends_the_turn_of_a_worker_that_goes_on_regardless(loop):
 
 def test_an_answer_waits_for_money_and_is_not_lost(loop):
     ask = loop.work(ASKS).task.ask
-    loop.configure(max_daily_usd=1.5)
+    loop.configure(max_daily_usd=1)
     loop.respond("answer", ask, "Teal.")
-    assert loop.tick().kind == "unchanged"
-    assert "cannot go on yet" in loop.troubles
+    assert (loop.ticks(2)[-1], loop.worker().task.state) == ("budget", "queued")
+    assert "task w waits" in loop.troubles
     loop.restart()
     loop.configure(max_daily_usd=10)
     loop.tick()
@@ -244,7 +244,7 @@ def test_a_frozen_supervisor_is_killed_all_the_same(loop, monkeypatch):
 @pytest.mark.parametrize(
     ("settings", "fields", "why"),
     [
-        ({"max_workers": 0}, {}, "the fleet is full"),
+        ({"max_workers": 0}, {}, "queued: every seat is taken"),
         ({}, {"repo": "/etc"}, "not a usable name"),
         ({}, {"repo": "x"}, "no repo 'x'"),
     ],

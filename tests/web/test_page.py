@@ -71,7 +71,7 @@ def test_only_the_page_itself_with_its_token_gets_in(loop):
         loop.restart()
         on_disk = b"".join(path.read_bytes() for path in loop.folder.rglob("*") if path.is_file())
         assert query.removeprefix("token=").encode() not in on_disk
-        assert "no worker" in httpx.get(f"{origin}/log/..%2E?{query}").text
+        assert "no task" in httpx.get(f"{origin}/log/..%2E?{query}").text
         assert loop.tick().kind == "unchanged"
         loop.restart()
         assert httpx.post(approve, headers={"Origin": origin}).status_code == 200
