@@ -216,8 +216,7 @@ class Queue:
         lines = [] if task.retry or task.id == self._quiet_about else [f"{flow.label(task)}: {doing}"]
         try:
             with self._writer.transaction():
-                self._writer.stage(*(journal.entry(self._profile, line) for line in lines))
-                self._pass.started[task.id] = start_turn(self._writer, self._settings, task, kind, work, go)
+                self._pass.started[task.id] = start_turn(self._writer, self._settings, task, kind, work, go, lines)
             self._pass.lines += lines
         except Halt:
             raise

@@ -8,7 +8,7 @@ from looop.model.money import Allowance
 from looop.model.settings import Settings
 from looop.model.tasks import OpenTurn, Task, TurnKind
 from looop.model.text import usd
-from looop.store import allowances, commits, tasks
+from looop.store import allowances, commits, journal, tasks
 from looop.store.worker_folder import WorkerFolder
 from looop.store.writer import Writer
 from looop.supervisor.launching import REMOTE_SUPERVISOR, SUPERVISOR, launching
@@ -19,7 +19,9 @@ from looop.tasks.workflow import Assignment
 PAST = ".past"
 
 
-def start_turn(writer: Writer, settings: Settings, task: Task, kind: TurnKind, work: Assignment, go: Go) -> str:
+def start_turn(
+    writer: Writer, settings: Settings, task: Task, kind: TurnKind, work: Assignment, go: Go, lines: list[str]
+) -> str:
     """Commits, with all that is staged. Returns a few words on it. Raises LooopError if it cannot start."""
     profile, folder = writer.profile, WorkerFolder.of(writer.profile, task.id)
     if not task.turns and folder.root.exists():  # An earlier task of this id keeps its folder, as any other does.
@@ -37,6 +39,7 @@ def start_turn(writer: Writer, settings: Settings, task: Task, kind: TurnKind, w
     allowance = Allowance(task.turn_id, "worker", task.runner, go.usd, go.usd, task.id)
     with launching(profile, folder, REMOTE_SUPERVISOR if cluster else SUPERVISOR, job.turn):
         grant = commits.put(allowances.path_of(profile, job.turn), allowance)
-        writer.commit(commits.put(folder.job, job), *tasks.saving(profile, task), grant)
+        told = (journal.entry(profile, line) for line in lines)  # Last, so that what the journal says has begun.
+        writer.commit(commits.put(folder.job, job), *tasks.saving(profile, task), grant, *told)
     where = ", on a node" if cluster else "" if job.confined else ", outside looop's sandbox"
     return f"started on {task.runner} with {usd(go.usd)}{where}"

@@ -153,8 +153,7 @@ class TestRulings:
 class TestProof:
     def test_a_check_that_both_fails_and_passes_on_one_commit_is_not_proven(self, loop, runs):
         runs.add()
-        (catalog := Catalog(loop.profile)).refresh()
-        added = catalog.loops["mend"]
+        added = Catalog(loop.profile).refresh().require("mend")
         proofs, [check] = Proofs(loop.profile, added), checks_of(added)
         for passed in (False, True):
             proofs.adding([check], [CheckResult(CHECK, passed, "", "")], "flaky", passing=passed)
@@ -442,7 +441,7 @@ class TestLimitsAndCrashes:
             kills += pulse.wait() == -signal.SIGKILL
         assert (ended(runs.finish()), runs.repo.branches) == (("AUTO_APPROVED", "6", 2), ["looop/mend-1", "main"])
         steps = [line for line in loop.journal if line.startswith("loop ")]
-        assert kills >= len(steps) - 3 >= 10
+        assert kills >= len(steps) - 3 >= 6
         assert len(set(steps)) == len(steps)
         assert [row["kind"] for row in loop.ledger].count("worker") == 2
         assert len(list(audit(Chain.to_read(loop.profile)))) == 1

@@ -86,7 +86,7 @@ def world_read_again_afterwards(patch):
 
     def late(session, proposal, _world):
         outcome = carry_out(session, proposal, world := session.sense(everything=True))
-        session.writer.state = replace(session.state, notes=(), seen=world.items, hash=world.hash)
+        session.writer.stage(state=replace(session.state, notes=(), seen=world.items, hash=world.hash))
         return outcome
 
     patch.setattr(tick, "carry_out", late)

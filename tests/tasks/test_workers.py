@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from looop.model.actions import KillWorker, TellWorker
-from looop.model.requests import WorkerRequest
+from looop.model.requests import ChangeTask, WorkerRequest
 from looop.model.waiting import DAY_S, HOUR_S
 from tests.support.loop import is_alive, until
 
@@ -130,7 +130,7 @@ def test_an_answer_waits_for_money_and_is_not_lost(loop):
 
 
 @pytest.mark.slow
-def test_a_worker_that_dies_is_news_frees_its_claims_and_its_question_can_still_be_answered(loop):
+def test_a_worker_that_dies_goes_on_frees_its_claims_and_its_question_can_still_be_answered(loop):
     loop.works("looop claim db; echo '{\"cost_usd\": 0.3}'; echo ready; sleep 600")
     loop.start_worker("dies")
     until(lambda: "ready" in loop.log("dies") and loop.worker("dies").cost_usd)
@@ -138,9 +138,10 @@ def test_a_worker_that_dies_is_news_frees_its_claims_and_its_question_can_still_
     assert "claimed by worker dies" in loop.read("reports/second/why")
     family = supervisor(loop, "dies").children(recursive=True)
     supervisor(loop, "dies").kill()
-    assert loop.finish("dies").state == "failed"
-    assert "it died" in loop.prompt
-    assert [row["cost_usd"] for row in loop.ledger if row["id"] == "dies"] == [0.3]
+    loop.works("true")
+    assert loop.finish("dies").state == "done"
+    assert "task dies was interrupted (it died), and goes on when it can" in loop.journal
+    assert [row["cost_usd"] for row in loop.ledger if row["id"] == "dies"] == [0.3, 0.05]
     until(lambda: not any(is_alive(process.pid) for process in family))
 
     busy(loop, script="looop claim db && looop ask 'Before the reboot?'").kill()
@@ -228,8 +229,8 @@ def test_a_restarted_pulse_adopts_workers_and_down_stops_them_unless_told_not_to
     loop.cli("worker", "restart", "kept")
     loop.cli("down")
     assert {each["id"]: each["state"] for each in loop.json("worker", "list")} == {
-        "kept": "killed",
-        "stopped": "killed",
+        "kept": "queued",
+        "stopped": "queued",
     }
     assert loop.json("cost")["reserved_usd"] == 0
 
@@ -265,9 +266,11 @@ def test_clean_up_by_age_never_deletes_the_only_copy_of_any_work(loop):
     loop.work(f"{FIX}; git stash -q", "stashed", repo="app")
     loop.work("git init -q inner; touch inner/x", "nested", repo="app")
     loop.work("touch only-here", "no-repo")
+    loop.work("touch new", "still-ready", repo="app")
     repo.git("branch", "-D", "looop/branch-deleted")
+    loop.request(ChangeTask("drop", "on-its-branch", ""))
     loop.tick(6 * DAY_S)
-    assert len(os.listdir(loop.root / "workers")) == 6
+    assert len(os.listdir(loop.root / "workers")) == 7
     loop.tick(2 * DAY_S)
-    assert sorted(os.listdir(loop.root / "workers")) == ["branch-deleted", "nested", "no-repo", "stashed"]
+    assert " ".join(sorted(os.listdir(loop.root / "workers"))) == "branch-deleted nested no-repo stashed still-ready"
     assert loop.read("reports/on-its-branch/report") == "x\n"
