@@ -181,6 +181,7 @@ class Hosting:
             files.move_aside(folder.root, folder.root.with_name(f"{home}-earlier"))
         if not folder.root.exists():
             folder.write_progress(self.order.earlier or Progress(history=self.order.history))
+            mailbox.note_heard(folder, self.order.heard)
         if job.repo:
             self._fetch_source(job)
         for path in (folder.log, folder.stop, folder.delivered):
@@ -193,6 +194,7 @@ class Hosting:
             files.write(stage / "log.txt", files.read_from(folder.log, 0), sync=False)
             if asked := mailbox.question(folder):
                 mailbox.ask(WorkerFolder(stage), *asked)
+            mailbox.note_heard(WorkerFolder(stage), mailbox.heard(folder))
             with suppress(FileNotFoundError):
                 shutil.copytree(self._profile.reports / self.order.home, stage / "reports")
             if progress.commit and progress.commit not in (self.order.job.start, self.order.job.commit):
@@ -209,7 +211,7 @@ class Hosting:
 
 
 def tidy(profile: Profile, settings: Settings, *, stop_all: bool = False) -> None:
-    """Removes each folder whose work has all been delivered, though a conversation that waits is kept for a while."""
+    """Removes each folder whose work has all been delivered. One that may get an answer or a repair stays a while."""
     if not profile.mirror.exists():
         write_repository(profile.mirror)
     remove_old_environments(profile)
@@ -218,6 +220,7 @@ def tidy(profile: Profile, settings: Settings, *, stop_all: bool = False) -> Non
             if stop_all and folder.is_supervised():  # Its order died with the last node.
                 files.write(folder.stop, _STOPPED)
             is_old = time.time() - folder.delivered.stat().st_mtime > settings.worker_retention
-            if (progress := folder.read_progress()) and progress.saved and (is_old or progress.ending != "waiting"):
+            progress = folder.read_progress() or Progress()
+            if progress.saved and (is_old or progress.ending not in ("waiting", "failed")):
                 files.remove_tree(profile.reports / folder.root.name)
                 files.remove_tree(folder.root)

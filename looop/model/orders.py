@@ -24,6 +24,8 @@ class Order:
     """Where on the git remote the repo's branch, tags and `origin/` refs are."""
     ignored: str = ""
     """What the person's git ignores, apart from `.gitignore` files."""
+    heard: int = 0
+    """How many of those its worker has heard in earlier turns."""
     earlier: Progress | None = None
     """How far the last turn got, if this one is only to check its work."""
 

@@ -69,12 +69,22 @@ def all_told(folder: WorkerFolder) -> dict[str, str]:
 
 def take_messages(folder: WorkerFolder, heard_at_least: int = 0) -> list[str]:
     """The messages that the worker has not heard yet, which count as heard from now on."""
-    names, heard = files.names_in(folder.told), _read(folder.mail / _HEARD)
-    news = names[max(heard if isinstance(heard, int) else 0, heard_at_least) :]
+    names = files.names_in(folder.told)
+    news = names[max(heard(folder), heard_at_least) :]
     if news:
         with suppress(OSError):
-            files.write(folder.mail / _HEARD, str(len(names)), sync=False)
+            note_heard(folder, len(names))
     return [(folder.told / name).read_text("utf-8") for name in news]
+
+
+def heard(folder: WorkerFolder) -> int:
+    """How many of its messages the worker has heard."""
+    count = _read(folder.mail / _HEARD)
+    return count if isinstance(count, int) else 0
+
+
+def note_heard(folder: WorkerFolder, count: int) -> None:
+    files.write(folder.mail / _HEARD, str(count), sync=False)
 
 
 def request_claim(folder: WorkerFolder, name: str, *, wanted: bool) -> str:

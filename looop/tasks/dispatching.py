@@ -52,6 +52,7 @@ def dispatch(
         allowance_usd=allowance_usd,
         history=last.history if job.reply else "",
         told=mailbox.all_told(folder) if task.turns > 1 else {},
+        heard=mailbox.heard(folder) if job.reply else 0,
         earlier=last if job.outcome else None,
     )
     order = _with_its_repo(profile, order, Path(job.repo)) if job.repo else order

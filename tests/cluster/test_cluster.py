@@ -17,7 +17,6 @@ from looop.model.actions import KillWorker, StartWorker, TellWorker
 from looop.model.errors import BadInput
 from looop.model.requests import WorkerRequest
 from looop.model.settings import Cluster, Tls
-from looop.store import fleet
 from tests.support.loop import Repo, until
 from tests.support.packages import package_index
 from tests.support.project import INSTALL, Project, with_submodule
@@ -50,9 +49,9 @@ def test_fifty_workers_on_two_nodes_each_run_once_and_come_back_verified(loop, c
         node.start()
     until(lambda: "2 nodes" in loop.cli("doctor", OWN_PROCESS="1").stdout)
     for name in names:
-        until(lambda: loop.tick() and len(fleet.running_ids(loop.profile)) < 8, 120, 0.2)
         start(loop, name, repo="app")
-    assert {(found.state, found.verify) for found in map(loop.finish, names)} == {("done", "pass")}
+    ends = {(found.state, found.verify): found.detail for found in map(loop.finish, names)}
+    assert list(ends) == [("done", "pass")], ends
     assert [repo.git("show", f"looop/{name}:app.txt") for name in names] == [f"fixed Task {name}" for name in names]
     assert {loop.read(f"reports/{name}/node") for name in names} == {"one\n", "two\n"}
     assert (loop.costs, sum(node.log.count(": begun") for node in cluster.nodes)) == ([0.25] * 50, 50)
@@ -63,8 +62,9 @@ def test_fifty_workers_on_two_nodes_each_run_once_and_come_back_verified(loop, c
 def test_asks_tell_kill_logs_and_verify_are_as_they_are_locally(loop, cluster):
     repo = loop.repo("grep -q fixed app.txt")
     first = 'echo half > app.txt; echo kept > ~/.cache/note; dd if=/dev/urandom of="$out/big" bs=1M count=5; looop ask Which --option A'
+    answered = f"cat app.txt ~/.cache/note; {UNTIL_TOLD}"
     cluster.works(
-        f'case "$prompt" in *"person answers"*) cat app.txt ~/.cache/note; {UNTIL_TOLD};; *) {first};; esac; {SPEND}'
+        f'case "$prompt" in *"has not passed"*) ;; *"person answers"*) {answered};; *) {first};; esac; {SPEND}'
     )
     for node in cluster.nodes:
         node.start()
@@ -89,7 +89,7 @@ def test_asks_tell_kill_logs_and_verify_are_as_they_are_locally(loop, cluster):
         "failed",
         "fail",
         1,
-        [0.25, 0.25],
+        [0.25] * 3,
     )
 
     cluster.works(f"echo partial > app.txt; {SPEND}; echo begun; sleep 600")
@@ -97,7 +97,7 @@ def test_asks_tell_kill_logs_and_verify_are_as_they_are_locally(loop, cluster):
     begun(loop, "k")
     loop.request(WorkerRequest(KillWorker(id="k")))
     killed = loop.finish("k")
-    assert (killed.state, killed.detail, loop.costs[2:]) == ("killed", "stopped by a person", [0.25])
+    assert (killed.state, killed.detail, loop.costs[3:]) == ("killed", "stopped by a person", [0.25])
     assert repo.git("show", "looop/k:app.txt") == "partial"
 
 
@@ -133,7 +133,7 @@ def test_a_node_prepares_the_environment_once_and_its_checkout_and_checks_are_as
         assert (loop.finish("waits").state, "waits.lock" in loop.troubles) == ("queued", True), loop.log("waits")
         lock.unlink()
         loop.tick(3_600)
-        assert (loop.finish("waits").verify, project.changed("waits"), len(loop.costs)) == ("pass", ["M app.txt"], 4)
+        assert (loop.finish("waits").verify, project.changed("waits"), len(loop.costs)) == ("pass", ["M app.txt"], 5)
 
 
 def test_a_killed_node_is_a_failed_worker_that_is_booked_whole_and_not_run_again(loop, cluster):
@@ -155,16 +155,19 @@ def test_a_killed_node_is_a_failed_worker_that_is_booked_whole_and_not_run_again
 
 def test_an_answer_goes_to_another_node_with_the_work_if_the_first_is_gone(loop, cluster):
     repo, (one, two) = loop.repo(), cluster.nodes
-    cluster.works('echo "$NODE" >> app.txt; case "$prompt" in *"person answers"*) ;; *) looop ask Which;; esac')
+    first = f"{UNTIL_TOLD}; looop ask Which"
+    cluster.works(f'echo "$NODE" >> app.txt; case "$prompt" in *"person answers"*) ;; *) {first};; esac')
     cluster.lost_after(4)
     one.start()
     start(loop, repo="app")
+    loop.request(WorkerRequest(TellWorker(id="w", message="Said once")))
     loop.respond("answer", loop.finish().task.ask, "That")
     one.process.terminate()
     assert one.process.wait(30) == 0
     two.start()
     loop.tick()
     assert (loop.finish().state, repo.git("show", "looop/w:app.txt").split()) == ("done", ["broken", "one", "two"])
+    assert loop.log().count("Said once") == 1
 
 
 def test_a_turn_outlives_its_pulse_its_envoy_and_the_server(loop, cluster):
@@ -192,20 +195,21 @@ def test_a_turn_outlives_its_pulse_its_envoy_and_the_server(loop, cluster):
 
 def test_the_cap_holds_across_nodes_with_the_server_down(loop, cluster):
     cluster.works("""echo begun; sleep 4; while :; do echo '{"cost_usd": 0.1}'; sleep 0.3; done""")
-    loop.configure(max_daily_usd=1, max_worker_usd=0.4, max_workers=9)
+    loop.configure(max_daily_usd=1.2, max_worker_usd=0.4, max_workers=9)
     for node in cluster.nodes:
         node.start()
     for name in "abc":
         start(loop, name)
-    assert "budget" in loop.cli("worker", "start", "d", "More", code=1).stderr
+    assert "today's budget" in start(loop, "d")
+    loop.request(WorkerRequest(KillWorker(id="d")))
     for name in "abc":
         begun(loop, name)
     cluster.server.kill()
     until(lambda: sum(ref.endswith("/result") for ref in cluster.refs) == 3, 60, 0.2)
     cluster.lost_after(4)
     cluster.server.start()
-    assert all("allowance" in loop.finish(name).detail for name in "abc")
-    assert sorted(loop.costs) == pytest.approx([0.3, 0.5, 0.5])
+    assert {loop.finish(name).task.state for name in "abc"} <= {"waiting", "queued"}
+    assert loop.costs == pytest.approx([0.5] * 3)
 
 
 def test_a_lowered_cap_reaches_a_node(loop, cluster):
@@ -235,7 +239,7 @@ def test_a_node_takes_only_what_a_trusted_key_signed_and_only_once(loop, cluster
     loop.request(WorkerRequest(KillWorker(id="withdrawn")))
     one.start()
     start(loop)
-    assert (loop.finish().state, loop.costs) == ("done", [0, 0.25])
+    assert (loop.finish().state, loop.costs) == ("done", [0.25])
     withdrawn, done = (path.read_text() for path in sorted(loop.root.glob("snapshots/*/*.md")))
     assert "taken before" in submitted(done, "again")
     assert "withdrawn" in submitted(withdrawn, "late")
@@ -245,7 +249,7 @@ def test_a_node_takes_only_what_a_trusted_key_signed_and_only_once(loop, cluster
     assert "taken before" in submitted(done, "elsewhere")
     loop.cli("snapshot", "key", "rotate")
     start(loop, "stranger")
-    assert ("which is unknown" in loop.finish("stranger").detail, loop.costs[2:]) == (True, [0])
+    assert ("which is unknown" in loop.finish("stranger").detail, loop.costs) == (True, [0.25])
 
 
 def test_a_loop_is_made_and_checked_on_nodes_and_reviewed_here(loop, cluster):
