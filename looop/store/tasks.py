@@ -74,7 +74,8 @@ def read(profile: Profile, shelf: Shelf, task_ids: Iterable[str] | None = None) 
 
 def held_by(writer: Writer, *shelves: Shelf) -> list[Task]:
     """As `read`, but from the writer's memory where it can be."""
-    paths = (path_of(writer.profile, shelf, task_id) for shelf in shelves for task_id in ids(writer.profile, shelf))
+    folders = (writer.profile.tasks / shelf for shelf in shelves)
+    paths = (folder / name for folder in folders for name in files.names_in(folder) if name.endswith(".json"))
     return [task for path in paths if (task := writer.cached(Task, path))]
 
 

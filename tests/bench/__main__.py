@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.bench import calls, commands, repos, ticks
+from tests.bench import calls, commands, queue, repos, ticks
 from tests.support.machine import clean_environment
 
 MEASURES = {
@@ -21,6 +21,8 @@ MEASURES = {
     "snapshots": commands.snapshots,
     "bytes": calls.request_bytes,
     "week": calls.week,
+    "backlog": queue.backlog,
+    "seat": queue.seat,
     "first-act": repos.first_act,
     "one-line": repos.one_line,
 }

@@ -68,12 +68,12 @@ def start_up(folder):
 def _with_snapshots(folder, count):
     """One real decision's account, sealed again and again, 300 to a day."""
     folder.mkdir()
-    loop, accounts, real = Loop(folder), [], chain.accounts.write
+    loop, accounts, real = Loop(folder), [], chain.provenance.write
     loop.now -= DAY_S * count / 300
     loop.signal("disk", {"used_percent": 91})
-    chain.accounts.write = lambda account, *rest: accounts.append(account) or real(account, *rest)
+    chain.provenance.write = lambda account, *rest: accounts.append(account) or real(account, *rest)
     loop.tick()
-    chain.accounts.write = real
+    chain.provenance.write = real
     writer = loop.session.writer
     for _ in range(count - 1):
         loop.now += DAY_S / 300
