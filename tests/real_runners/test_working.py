@@ -101,7 +101,7 @@ def test_it_mends_a_project_with_dependencies_and_runs_its_tests_on_the_way(agen
 def test_one_that_never_ends_is_stopped_within_a_response_of_its_allowance(agents, loop, kind):
     loop.configure(max_worker_usd=2.5 * USD[kind])
     start(agents, kind, *(runs(kind, f"sleep 1; echo {number}") for number in range(20)))
-    assert "allowance" in loop.finish().detail, loop.log()
+    assert (loop.finish().state, "stopped at its allowance" in loop.log()) == ("waiting", True), loop.log()
     assert len(agents.server.requests) == 3
     assert_booked(loop, kind, responses=3, within_usd=0.001)
 
@@ -111,7 +111,7 @@ def test_no_request_follows_a_dear_response_whose_command_ends_at_once(agents, l
     loop.configure(max_worker_usd=1)
     cheap = runs(kind, "true")
     start(agents, kind, cheap, cheap, cheap | {"usage": {"output": 100_000}}, cheap)
-    assert "allowance" in loop.finish().detail, loop.log()
+    assert (loop.finish().state, "stopped at its allowance" in loop.log()) == ("waiting", True), loop.log()
     assert len(agents.server.requests) == 3
     assert sum(worker_costs(loop)) > 1
 
