@@ -27,12 +27,15 @@ def init(
     ] = None,
     verify: Annotated[str | None, typer.Option(metavar="CMD", help="Its test command, if not the usual one.")] = None,
     github: Annotated[str | None, typer.Option(metavar="OWNER/REPO", help="If that is not its origin.")] = None,
+    backlog: Annotated[Path | None, typer.Option("--from", metavar="FILE", help="If not its BACKLOG.md.")] = None,
 ) -> None:
     """Make a profile, and find an agent CLI to decide with."""
     profile = profile_of(ctx)
-    if not recipe and (repo or verify or github):
-        raise BadInput("--repo, --verify and --github go with --recipe")
-    wanted = Recipe.of(profile, recipe, repo or Path(), verify, github) if recipe else None
+    if not recipe and (repo or verify or github or backlog):
+        raise BadInput("--repo, --verify, --github and --from go with --recipe")
+    wanted = (
+        Recipe.of(profile, recipe, repo or Path(), verify=verify, github=github, backlog=backlog) if recipe else None
+    )
     if runner not in (None, NO_RUNNER, *AGENT_KINDS):
         raise BadInput(f"there is no runner {runner!r}; choose from {', '.join(AGENT_KINDS)} or none")
     _convert_an_original(profile)
@@ -46,6 +49,8 @@ def init(
     if runner and runner != read_settings(profile).runner:
         say(f'its settings were kept; to decide with {runner}, set "runner" in {profile.settings}')
     say_what_decides(profile)
+    if wanted and wanted.backlog:
+        say(f"each open item of {wanted.backlog} becomes a task, and so does each that you commit later")
     if is_blocked:
         raise LooopError("no worker is paid until the tests can run; what to type is above")
     say("next: `looop doctor` checks it, and `looop up` starts it")

@@ -5,7 +5,7 @@ import sys
 import time
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -55,6 +55,8 @@ def add(
     verify: Annotated[str | None, typer.Option(metavar="CMD", help="Runs its tests.")] = None,
     branch: Annotated[str | None, typer.Option(metavar="NAME", help="Work starts from it.")] = None,
     copy: Annotated[list[str] | None, typer.Option(metavar="FILE", help="An ignored file that it needs.")] = None,
+    land: Annotated[Literal["ask", "auto"] | None, typer.Option(help="Whether ready tasks wait for you.")] = None,
+    backlog: Annotated[str | None, typer.Option(metavar="FILE", help="Its list of tasks; '' for none.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Find how a repo is installed and tested, try that, and store it. Exits 1 if it cannot run."""
@@ -66,7 +68,10 @@ def add(
     adding.locate(profile, folder, branch or (known.branch if known else None))
     if made := seed.set_up(profile, bare=True):
         say(f"made {', '.join(made)} in {profile.root}")
-    name = adding.add(profile, folder, adding.Wishes(name, branch, setup, build, verify, copy or []))
+    wishes = adding.Wishes(
+        name, branch, setup=setup, build=build, verify=verify, copy=copy or [], land=land, backlog=backlog
+    )
+    name = adding.add(profile, folder, wishes)
     raise typer.Exit(1 if try_and_tell(profile, name, as_json=as_json).outcome == "blocked" else 0)
 
 
@@ -86,7 +91,7 @@ def remove(ctx: typer.Context, name: Name) -> None:
     profile = profile_of(ctx).require()
     read_settings(profile).repo_named(name)
     for task in (task for shelf in tasks.SHELVES[:-1] for task in tasks.read(profile, shelf)):
-        if task.repo == name and task.is_under_way:
+        if task.repo == name and (task.is_under_way or task.state == "landing"):
             raise Refused(f"task {task.id} still needs {name}; `looop task drop {task.id}` ends it")
     repos.write_entry(profile, name, None)
     remove_caches(RepoFolder.of(profile, name))

@@ -15,10 +15,13 @@ if TYPE_CHECKING:
 
 TaskId = Annotated[str, typer.Argument(metavar="ID")]
 Budget = Annotated[float | None, typer.Option(metavar="USD", help="For all that it spends; else max_task_usd.")]
+Waits = Annotated[
+    bool, typer.Option("--wait", help="Until it has landed; exit 1 if not. With no pulse it always waits.")
+]
 
 SHOWN_ENDED = 20
 
-task = typer.Typer(help="List, add, read, revise or drop tasks.", invoke_without_command=True)
+task = typer.Typer(help="List, add, read, revise, land or drop tasks.", invoke_without_command=True)
 
 
 @task.callback()
@@ -99,6 +102,7 @@ def show_task(ctx: typer.Context, task_id: TaskId, as_json: AsJson = False) -> N
     show_unmasked(_indented(record.prompt))
     failures = [(f"Output of `{clip(each.cmd, 60)}`", each.output) for each in record.round.failed_checks]
     failures += [(f"Output behind {doubt.kind}", doubt.output) for doubt in found.doubts]
+    failures += [("Why it did not land", record.landing.objection)] if record.landing else []
     sections = [("Its worker's account", record.account), ("Rounds", "\n".join(found.rounds_in_words())), *failures]
     for title, text in (section for section in sections if section[1].strip()):
         show(f"\n{title}", bold=True)
@@ -131,6 +135,29 @@ def revise(
 
     text = text_from(" ".join(words)) if words else ""
     send(profile_of(ctx), ChangeTask("revise", task_id, text, check_budget(budget)), needs_pulse=True)
+
+
+@task.command()
+def land(
+    ctx: typer.Context,
+    task_ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Each ready task that has no doubt.")] = False,
+    wait: Waits = False,
+) -> None:
+    """Put ready tasks on the repo's branch, if the checks pass on exactly that."""
+    from looop.cli import landing
+
+    if everything == bool(task_ids):
+        raise BadInput("name the tasks to land, or say --all")
+    landing.land(up_to_date(ctx), task_ids, wait=wait)
+
+
+@task.command()
+def revert(ctx: typer.Context, task_id: TaskId, wait: Waits = False) -> None:
+    """Take a landed task back with a new commit, which is checked like any other."""
+    from looop.cli import landing
+
+    landing.revert(profile_of(ctx), task_id, wait=wait)
 
 
 @task.command()
@@ -167,16 +194,20 @@ def inbox(ctx: typer.Context, as_json: AsJson = False) -> None:
 
 def up_to_date(ctx: typer.Context) -> "Profile":
     """With no pulse, nobody else would take in a turn that has ended, or a branch that has been merged."""
-    from looop.store import tasks
-
     profile = profile_of(ctx)
-    if not profile.lock.exists() and (tasks.ids(profile, "active") or tasks.ids(profile, "inbox")):
+    if not profile.lock.exists() and _may_be_behind(profile):
         from looop.model.requests import Fleet
         from looop.pulse.requests import submit
 
         with suppress(Refused):
             submit(profile, Fleet("settle"))
     return profile
+
+
+def _may_be_behind(profile: "Profile") -> bool:
+    from looop.store import landings, tasks
+
+    return landings.has_any(profile) or any(tasks.ids(profile, shelf) for shelf in ("active", "inbox", "landing"))
 
 
 def _indented(text: str) -> str:

@@ -87,18 +87,18 @@ class RemoteSupervisor:
         job, folder = self._turn.job, self._folder
         mailbox.forget_last_turn(folder)
         self._turn.report(base=job.base, doing="waiting for a node")
-        submodules = []
+        stacked, submodules = [*job.stacked_on, *job.stacked_on.values()], []
         if job.repo:
             repo = self._repo()
             submodules = [part.commit for part in repo.parts(repo.base)[1:]]
-            for commit in job.stacked_on:
+            for commit in stacked:
                 repo.take_in(commit)
             if self._order.refs:
                 with repo.mirror.locked():
                     self._remote.post_refs(repo.mirror.path, self._order.refs)
         elif not folder.git.exists():
             write_repository(folder.git)
-        self._remote.post_ticket([job.base, job.start, job.commit, *job.stacked_on, *submodules])
+        self._remote.post_ticket([job.base, job.start, job.commit, *stacked, *submodules])
         files.write(folder.posted, records.dump(self._order.id))
         self._is_posted = True
 
@@ -203,6 +203,8 @@ class RemoteSupervisor:
         theirs = self._parsed(files.read_text(stage / "progress.json", records.MAX_RECORD_BYTES) or "")
         self._take(theirs, _AT_ITS_END)
         self._log.add(0, files.read_from(stage / "log.txt", 0, 2 * MAX_LOG_BYTES))
+        if work and theirs.start and ours.is_ancestor(theirs.start, work):
+            turn.report(start=theirs.start)
         if work:
             if not ours.succeeds("merge-base", "--is-ancestor", str(turn.job.base), work):
                 raise BadInput("the node's result is not built on the commit that it was given")

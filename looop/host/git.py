@@ -55,6 +55,7 @@ class Git:
     """With the user's environment and config, which hold their login to a remote. Hooks stay off."""
     variables: Mapping[str, str] = field(default_factory=dict)
     max_output_bytes: int = MAX_OUTPUT_BYTES
+    timeout_s: float = TIMEOUT_S
 
     def __call__(self, *args: str | Path, stdin: str | bytes = "") -> str:
         """What the command prints, less the final newline. Raises GitError if it fails."""
@@ -76,6 +77,9 @@ class Git:
             raise NoSuchCommit(f"{self.folder} is not the top of a git repository with a commit {ref}")
         return found.stdout.decode().strip()
 
+    def is_ancestor(self, commit: str, of: str) -> bool:
+        return self.succeeds("merge-base", "--is-ancestor", commit, of)
+
     def succeeds(self, *args: str | Path) -> bool:
         return self.run(*args).ok
 
@@ -90,7 +94,7 @@ class Git:
         argv = ["git", *(word for setting in (*_CONFIG, *self.config) for word in ("-c", setting)), *map(str, args)]
         cap = self.max_output_bytes
         return process.run(
-            process.Command(argv, self.folder, env, TIMEOUT_S, stdin, cap, max_stdout_bytes=cap, sweep=False)
+            process.Command(argv, self.folder, env, self.timeout_s, stdin, cap, max_stdout_bytes=cap, sweep=False)
         )
 
 

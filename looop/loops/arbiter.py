@@ -7,20 +7,13 @@ from typing import Literal, get_args
 from looop.model.errors import BadInput
 from looop.model.loop_runs import Terminal
 from looop.model.loopspec import check_path
-from looop.model.rounds import MAX_ROUNDS, Seat
+from looop.model.rounds import CATEGORIES, MAX_ROUNDS, Seat, Severity
 from looop.model.text import clip
 from looop.repos.globs import human_owned, out_of_scope
 
-Severity = Literal["critical", "major", "minor", "low"]
 Breaker = Literal["none", "policy_suspended", "policy_expired", "circuit_open"]
 PlanPackage = Literal["absent", "consistent", "reviewer_mismatch", "source_sha_mismatch"]
 
-CATEGORIES: dict[Severity, tuple[str, ...]] = {
-    "critical": ("ho_path_contact", "permission", "irreversible", "security_break"),
-    "major": ("public_api", "data_integrity", "migration", "auth_change"),
-    "minor": ("logic", "performance", "test_shortage"),
-    "low": ("documentation", "format", "naming"),
-}
 _BREAKERS: dict[Breaker, tuple[str, str]] = {
     "policy_suspended": (
         "CB-1",

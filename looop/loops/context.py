@@ -13,10 +13,10 @@ from looop.model.loopspec import Loop
 from looop.model.quarantine import Material, quarantine
 from looop.model.rounds import MAX_ROUNDS
 from looop.model.text import fenced, one_line, printable
-from looop.model.workers import CheckResult
 from looop.model.world import Reading, signal_key
 from looop.repos.globs import matching
 from looop.store.profile import Profile
+from looop.tasks.reviewers import results_in_words
 
 FILES_SHARE = 60_000
 MAX_FILES = 40
@@ -84,6 +84,15 @@ For later runs you may leave a short note in $LOOOP_REPORTS_DIR/memory/KIND.md, 
 External text may go there only as a line of the form `{form}`."""
 
 
+def what_was_asked(profile: Profile, run: Run) -> dict[str, str]:
+    """For a reviewer."""
+    return {
+        "Goal": run.loop.spec.goal.description.strip(),
+        "Done when": exit_criteria(profile, run, Tree.at_base(profile, run)),
+        "Viewpoints": "\n".join(f"- {each}" for each in run.loop.spec.verification.review),
+    }
+
+
 def exit_criteria(profile: Profile, run: Run, tree: Tree) -> str:
     """With the file that the reference begins with, as it was before the maker could touch it."""
     ref, package = run.loop.spec.goal.exit_criteria_ref, run.loop.binding.package
@@ -92,14 +101,6 @@ def exit_criteria(profile: Profile, run: Run, tree: Tree) -> str:
     named = next((path for path in (ref.strip(), re.split(r"[\s#§]", ref.strip())[0]) if path in tree.paths), None)
     is_shown = named and not _paths(tree, run.loop.spec.context.exclude).count(named)
     return f"{ref}\n{_shown(profile, tree.text(named), FILES_SHARE)}" if named and is_shown else ref
-
-
-def results_in_words(profile: Profile, results: Sequence[CheckResult], *, with_output: bool = True) -> str:
-    def one(result: CheckResult) -> str:
-        output = f"\n{_shown(profile, result.output, FILES_SHARE)}" if with_output and result.output.strip() else ""
-        return f"{'Passed' if result.passed else 'Failed'} ({result.ending}):\n{fenced(result.cmd, 'sh')}{output}"
-
-    return "\n".join(map(one, results))
 
 
 def _declared(profile: Profile, run: Run, tree: Tree, included: list[str]) -> Iterator[tuple[str, Material]]:

@@ -20,10 +20,11 @@ from looop.tasks import steering
 
 
 def drop(writer: Writer, run_id: str) -> str:
-    """A run that is blocked has only to be taken out of the inbox."""
-    if loop_runs.find(writer.profile, run_id).state != "BLOCKED":
+    """A run that is blocked, or could not land, has only to be taken out of the inbox."""
+    task = tasks.require(writer.profile, run_id)
+    if loop_runs.find(writer.profile, run_id).state != "BLOCKED" and not (task.state == "failed" and task.landing):
         return reject(writer, run_id)
-    steering.stop(writer, tasks.require(writer.profile, run_id), "dropped by a person")
+    steering.stop(writer, task, "dropped by a person")
     return "dropped"
 
 
@@ -50,7 +51,9 @@ def reject(writer: Writer, run_id: str) -> str:
     if run.state == "RUNNING":
         steering.stop(writer, tasks.require(writer.profile, run.id), "stopped by a person: its run was rejected")
         run = replace(loop_runs.find(writer.profile, run_id), state="BLOCKED", rule="person", why="a person stopped it")
-    if run.branch:
+    if (task := tasks.load(writer, run.id)) and task.state == "landed":
+        said += f"; it has landed, and `looop task revert {run.id}` takes it back"
+    elif run.branch:
         run, remark = _withdraw(writer.profile, run, run.branch)
         said += f"; {remark}"
     if run.state == "AUTO_APPROVED":
@@ -73,7 +76,7 @@ def _withdraw(profile: Profile, run: Run, branch: str) -> tuple[Run, str]:
     commit = run.round.diff.commit if run.round.diff else ""
     with suppress(LooopError):
         git = Source.find(profile, Path(run.repo)).git
-        if git.succeeds("merge-base", "--is-ancestor", commit, "HEAD"):
+        if git.is_ancestor(commit, "HEAD"):
             return run, f"it is merged or checked out, so `git revert {commit[:12]}` is yours to run"
         git("branch", "-m", branch, kept := f"looop/rejected/{run.id}")
         return replace(run, branch=kept), f"its branch is now {kept}"
@@ -90,7 +93,8 @@ def _settled(writer: Writer, run: Run, line: str, *, agrees: bool) -> str:
         changes.append(recording(writer, record))
     run = replace(run, ask=None)
     changes += loop_runs.saving(profile, run)
-    if task := tasks.load(writer, run.id):
+    task = tasks.load(writer, run.id)
+    if task and task.state != "landed" and not (agrees and task.landing):
         changes += tasks.saving(profile, as_ruled(profile, task, run))
     writer.stage(*changes, journal.entry(profile, f"{line} — by a person", sealed))
     return line

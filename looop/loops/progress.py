@@ -49,7 +49,7 @@ def no_progress(run: Run) -> str:
 def _rejections(round: Round) -> list[Review]:
     """B's does not stand once C and D have both approved."""
     overruled = all(seat in round.reviews and round.reviews[seat].verdict == "approve" for seat in ("C", "D"))
-    return [] if overruled else [review for review in round.reviews.values() if review.verdict == "reject"]
+    return [] if overruled else list(round.rejections.values())
 
 
 def _findings(round: Round) -> set[str]:

@@ -8,7 +8,6 @@ from looop.loops import asking, memory, progress
 from looop.loops.arbiter import Facts, Row, arbitrate, severity
 from looop.loops.breakers import ESCALATIONS_A_DAY, Breakers, Ruled
 from looop.loops.evidence import Proofs
-from looop.loops.repos import results_of
 from looop.loops.starting import package_state
 from looop.model.errors import BadInput, LooopError
 from looop.model.loop_runs import Run
@@ -27,11 +26,13 @@ from looop.snapshots.provenance import expression_in
 from looop.store import asks, commits, journal, loop_runs, outbox, tasks
 from looop.store.profile import Profile
 from looop.store.writer import Writer
+from looop.tasks.diffs import results_of
+from looop.tasks.landing.entering import with_leave
 
 ISSUER = "looop-arbiter-v1"
 
 
-def rule(writer: Writer, task: Task, run: Run) -> str:
+def rule(writer: Writer, task: Task, run: Run, *, lands_by_itself: bool) -> str:
     """Stages the ruling, and returns its journal line."""
     profile = writer.profile
     facts, unproven = _facts(writer, run)
@@ -60,9 +61,10 @@ def rule(writer: Writer, task: Task, run: Run) -> str:
     note = Note(run.id, "worker" if run.for_decider else "remark", f"Run {run.id} ended: {run.state}", line)
     writer.stage(state=writer.state.noting(note))
     changes += [*loop_runs.saving(profile, run), *memory.remembering(profile, run)]
-    writer.stage(
-        *changes, *tasks.saving(profile, as_ruled(profile, task, run)), journal.entry(profile, line, entry.seal)
-    )
+    task = as_ruled(profile, task, run)
+    if lands_by_itself and task.state == "ready" and task.verify == "pass":
+        task = with_leave(profile, task, "reviewers", run.checks)
+    writer.stage(*changes, *tasks.saving(profile, task), journal.entry(profile, line, entry.seal))
     return profile.secrets.mask(line)
 
 
@@ -74,6 +76,7 @@ def as_ruled(profile: Profile, task: Task, run: Run) -> Task:
         state=state,
         detail=run.why,
         ask=run.ask,
+        base=run.base,
         branch=run.branch,
         commit=latest.diff.commit if latest.diff and latest.diff.files else task.commit,
         verify=verdict(run.checks, [], latest.checks or [], latest.doubts),
@@ -95,7 +98,7 @@ def _state_of(run: Run) -> TaskState:
 def with_branch(profile: Profile, run: Run, commit: str) -> Run:
     try:
         source = Source.find(profile, Path(run.repo))
-        published = publish(source, results_of(profile, run).folder, commit, f"looop/{run.id}")
+        published = publish(source, results_of(profile, run.id).folder, commit, f"looop/{run.id}")
         return replace(run, branch=published.branch, why="; ".join(filter(None, [run.why, published.remark])))
     except LooopError as error:
         return replace(

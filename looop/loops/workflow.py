@@ -3,18 +3,20 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from looop.loops import asking, progress, reviews, rulings
-from looop.loops.context import makers_prompt
-from looop.loops.repos import measure
+from looop.loops import asking, progress, rulings
+from looop.loops.context import makers_prompt, what_was_asked
+from looop.loops.repos import measure, patch
 from looop.loops.starting import package_state
 from looop.model.errors import Refused
 from looop.model.loop_runs import Run
-from looop.model.rounds import Diff, Review, Round, Seat
+from looop.model.rounds import Diff, Round, Seat
 from looop.model.tasks import Task, TurnKind
 from looop.model.text import usd
+from looop.model.workers import Check
 from looop.runners.base import Question
 from looop.store import loop_runs
 from looop.store.writer import Writer
+from looop.tasks import reviewers
 from looop.tasks.workflow import Assignment
 
 
@@ -24,6 +26,7 @@ class LoopWorkflow:
 
     writer: Writer
     run_id: str
+    lands_by_itself: bool
     needs_baseline = True
 
     @cached_property
@@ -71,7 +74,12 @@ class LoopWorkflow:
         return replace(task, problem=f"it has spent its max_run_usd of {usd(self._spec.loop.binding.max_run_usd)}")
 
     def conclude(self, task: Task) -> str:
-        return rulings.rule(self.writer, task, self._run(task))
+        return rulings.rule(self.writer, task, self._run(task), lands_by_itself=self.lands_by_itself)
+
+    def own_checks(self, task: Task) -> list[Check]:
+        """A person may have accepted its run although some failed."""
+        passed = {result.cmd for result in task.round.checks or [] if result.passed}
+        return [check for check in loop_runs.find(self.writer.profile, task.id).checks if check.cmd in passed]
 
     @property
     def reviewers(self) -> "LoopWorkflow":
@@ -85,7 +93,10 @@ class LoopWorkflow:
         return None if round.doubts or (round.diff and round.diff.opaque) else progress.next_seat(round)
 
     def question(self, task: Task, seat: Seat) -> Question:
-        return reviews.question(self.writer.profile, self._run(task), seat)
+        profile, run = self.writer.profile, self._run(task)
+        assert run.round.diff is not None
+        shown = patch(profile, run, run.round.diff.commit)
+        return reviewers.question(profile, seat, what_was_asked(profile, run), shown, run.round.checks or [])
 
-    def parse(self, answer: str, by: str) -> Review:
-        return reviews.parse_review(answer, by)
+    def without_a_verdict(self, task: Task, why: str) -> Task:
+        return replace(task, problem=why)

@@ -24,6 +24,7 @@ from looop.status.cost import Spending
 from looop.status.goals import goals_as_json
 from looop.status.health import Health
 from looop.status.inbox import Inbox
+from looop.status.subjects import explain_named
 from looop.status.summary import status_as_json
 from looop.status.tasks import TaskViews
 from looop.store import journal as journal_file
@@ -61,11 +62,14 @@ class Tools:
         return Spending.of(self._profile).as_json()
 
     def why(self, snapshot: str | int | None = None) -> Json:
-        """What woke a move, what it saw, did and cost. Takes a snapshot's id or "last"; with none, why it is idle."""
+        """What woke a move, what it saw, did and cost. Takes a snapshot's id, "last", a task or a landed commit.
+
+        With none, it says why the loop is idle.
+        """
         chain = Chain.to_read(self._profile)
         if snapshot is None:
             return {"text": "\n\n".join(explaining.why_idle(chain, Health.of(self._profile)))}
-        return explaining.explain(chain, chain.find(str(snapshot))).as_json()
+        return explain_named(chain, str(snapshot)).as_json()
 
     def asks(self) -> Json:
         """The questions and parked actions that wait for the person."""
@@ -87,7 +91,7 @@ class Tools:
     def add_task(
         self, prompt: str, id: str | None = None, repo: str | None = None, after: list[str] | None = None
     ) -> Json:
-        """Queue work for an agent, which costs money. Its result is a branch, which only the person can take."""
+        """Queue work for an agent, which costs money. Its result is a branch. You cannot land it."""
         request = AddTasks([NewTask(prompt, id)], repo, after or [], by_agent=True)
         return {"result": submit(self._profile, request.checked())}
 

@@ -5,6 +5,7 @@ import re
 from looop.model.text import clip, printable
 
 MAX_NAME_BYTES = 150
+MAX_BRANCH_CHARS = 60
 
 
 def check_name(name: str) -> str:
@@ -21,8 +22,10 @@ def check_name(name: str) -> str:
 
 def check_branch_name(name: str) -> str:
     """A name that also becomes part of a git branch's."""
-    if not re.fullmatch(r"\w[\w.-]{0,59}", check_name(name)) or name.endswith((".", ".lock")):
-        raise ValueError(f"{clip(name, 40)!r} is not a usable name: give up to 60 letters, digits, '-', '_' or '.'")
+    is_plain = re.fullmatch(r"\w[\w.-]*", check_name(name)) and not name.endswith((".", ".lock"))
+    if not is_plain or len(name) > MAX_BRANCH_CHARS:
+        allowed = f"give up to {MAX_BRANCH_CHARS} letters, digits, '-', '_' or '.'"
+        raise ValueError(f"{clip(name, 40)!r} is not a usable name: {allowed}")
     return name
 
 

@@ -17,7 +17,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Provenance:
-    kind: Literal["decision", "rule", "approval", "verify", "ruling", "job"]
+    kind: Literal["decision", "rule", "approval", "verify", "ruling", "job", "landing"]
     router: str
     """Who decided."""
     phases: dict[str, list[Step]]

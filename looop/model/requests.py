@@ -75,7 +75,7 @@ class WorkerRequest:
 
 @dataclass(frozen=True)
 class Fleet:
-    kind: Literal["restart", "stop-all", "settle"]
+    kind: Literal["restart", "stop-all", "settle", "go-on-landing"]
     worker: str = ""
 
 
@@ -122,10 +122,18 @@ def check_budget(budget_usd: float | None) -> float | None:
 
 @dataclass(frozen=True)
 class ChangeTask:
-    kind: Literal["revise", "drop"]
+    kind: Literal["revise", "drop", "revert"]
     task: str
     text: str = ""
     budget_usd: float | None = None
+
+
+@dataclass(frozen=True)
+class LandTasks:
+    """All of them are queued for landing, or none."""
+
+    tasks: list[str]
+    kind: Literal["land"] = "land"
 
 
 @dataclass(frozen=True)
@@ -168,6 +176,7 @@ Request = (
     | Fleet
     | AddTasks
     | ChangeTask
+    | LandTasks
     | AddLoop
     | LoopRequest
     | Tried

@@ -8,6 +8,14 @@ from looop.model.workers import CheckResult, Doubt
 MAX_ROUNDS = 3
 
 Seat = Literal["A", "B", "C", "D"]
+Severity = Literal["critical", "major", "minor", "low"]
+
+CATEGORIES: dict[Severity, tuple[str, ...]] = {
+    "critical": ("ho_path_contact", "permission", "irreversible", "security_break"),
+    "major": ("public_api", "data_integrity", "migration", "auth_change"),
+    "minor": ("logic", "performance", "test_shortage"),
+    "low": ("documentation", "format", "naming"),
+}
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,12 @@ class Round:
     approved: bool = False
     """Whether a person has let it be checked with no sandbox, or with their registry credentials."""
     base_is_red: bool = False
+    unreviewed: str = ""
+    """Why its reviews could not be had."""
+
+    @property
+    def rejections(self) -> dict[Seat, Review]:
+        return {seat: review for seat, review in self.reviews.items() if review.verdict == "reject"}
 
     @property
     def failed_checks(self) -> list[CheckResult]:

@@ -105,7 +105,8 @@ class Repo(Strict):
     env: dict[VariableName, Annotated[str, Field(pattern=r"^[^\x00]*$")]] = Field(default_factory=dict)
     protect: list[Glob] = Field(default_factory=list)
     human_owned: list[Glob] = Field(default_factory=list)
-    land: Literal["ask"] = "ask"
+    land: Literal["ask", "auto"] = "ask"
+    backlog: Glob | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -194,7 +195,10 @@ class Settings(Strict):
 
     def repo_settings(self, name: str) -> RepoSettings:
         repo = self.repo_named(name)
-        return RepoSettings(name, copy=repo.copies, **repo.model_dump(exclude={"path", "copies", "land"}))
+        return RepoSettings(name, copy=repo.copies, **repo.model_dump(exclude={"path", "copies", "land", "backlog"}))
+
+    def lands_by_itself(self, repo_name: str | None) -> bool:
+        return repo_name in self.repos and self.repos[repo_name].land == "auto"
 
     def runner_named(self, name: str) -> Runner | None:
         ready = next((Runner(kind=kind) for kind in AGENT_KINDS if kind == name), None)

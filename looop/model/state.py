@@ -100,6 +100,8 @@ class State:
     menders: dict[str, Mender] = field(default_factory=dict)
     backlogs: dict[str, list[str]] = field(default_factory=dict)
     """For each repo, its files that tasks are read from. They are human-owned."""
+    tips: dict[str, str] = field(default_factory=dict)
+    """For each repo on which a task has landed, where its branch was last seen."""
     streaks: dict[str, Streak] = field(default_factory=dict)
     approved: tuple[str, ...] = ()
     """The ids of asks that a person approved and that have not run yet."""

@@ -8,12 +8,12 @@ from looop.model.rounds import Round
 from looop.model.state import Timer
 from looop.model.text import one_line
 from looop.model.waiting import HOUR_S, Wait
-from looop.model.workers import CheckResult, Ending, Verdict
+from looop.model.workers import Check, CheckResult, Ending, Verdict
 
 MAX_OPEN_TASKS = 20_000
 FIRST_RETRY_S = 2.5
 
-TaskState = Literal["queued", "working", "waiting", "ready", "landed", "done", "failed", "dropped"]
+TaskState = Literal["queued", "working", "waiting", "ready", "landing", "landed", "done", "failed", "dropped"]
 WaitsFor = Literal["room", "money", "runner", "repo", "approval", "task"]
 Source = Literal["person", "rule", "decider", "loop"]
 TurnKind = Literal["make", "baseline", "check", "finish"]
@@ -43,6 +43,20 @@ class Retry:
     @property
     def wait(self) -> Wait:
         return Wait(self.ts, self.ts + min(FIRST_RETRY_S * 2 ** min(self.fails, 20), HOUR_S))
+
+
+@dataclass(frozen=True)
+class Landing:
+    """Leave to land exactly the change from `start` to `commit`."""
+
+    by: Literal["person", "reviewers"]
+    ts: float
+    start: str
+    commit: str
+    checks: list[Check]
+    """The task's own, beside the repo's `verify`."""
+    objection: str = ""
+    """The conflict or the failure for which it did not land."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +92,8 @@ class Task:
     stop: Literal["down", "kill"] | None = None
     message: str = ""
     """What its worker is told when its conversation goes on."""
+    revisions: list[str] = field(default_factory=list)
+    """What a person has said since it was added. Its reviewers are told too."""
     setbacks: int = 0
     """Interrupted turns or missing verdicts, in a row."""
     retry: Retry | None = None
@@ -90,6 +106,8 @@ class Task:
     gave_up: bool = False
 
     base: str | None = None
+    start: str | None = None
+    """Where its own work begins, if it was stacked on the results of other tasks."""
     red_base: str | None = None
     """It failed on this base, which fails by itself, and waits for another."""
     baseline: list[CheckResult] | None = None
@@ -103,6 +121,14 @@ class Task:
     account: str = ""
     """Its worker's last words."""
     ended: float | None = None
+
+    landing: Landing | None = None
+    returns: int = 0
+    """How often the landing queue has sent it back to its worker."""
+    landed_as: str | None = None
+    """Its commit on the repo's branch. If a person merged it, the tip at which that was seen."""
+    reverts: str | None = None
+    """The task that it takes back."""
 
     @property
     def title(self) -> str:
@@ -118,7 +144,26 @@ class Task:
 
     @property
     def is_open(self) -> bool:
-        return self.is_under_way or self.state == "ready"
+        return self.is_under_way or self.state in ("ready", "landing")
+
+    @property
+    def may_land(self) -> bool:
+        """One that failed only at landing may be tried again."""
+        return self.state == "ready" or (self.state == "failed" and self.landing is not None)
+
+    @property
+    def misgivings(self) -> list[str]:
+        """Why a person should look before it lands. On a loop's reviews, the arbiter or a person has already ruled."""
+        rejections = {} if self.loop else self.round.rejections
+        said = (": ".join([f"reviewer {seat} rejects it", *each.findings[:1]]) for seat, each in rejections.items())
+        return [*(doubt.detail for doubt in self.round.doubts), *said]
+
+    @property
+    def change(self) -> tuple[str, str] | None:
+        """The commits between which its own work lies."""
+        if self.commit and self.base:
+            return self.start or self.base, self.commit
+        return (self.landing.start, self.landing.commit) if self.landing else None
 
     @property
     def round(self) -> Round:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from looop.model.faults import FaultKind
+from looop.model.text import fenced, material
 
 WorkerState = Literal["queued", "running", "waiting", "done", "failed", "killed"]
 Verdict = Literal["pass", "fail"]
@@ -48,6 +49,13 @@ class CheckResult:
     ran: bool = True
     """False if it was cut short or lacked a program, so that its failure says nothing of the work."""
     code: int | None = None
+
+
+def failures_in_words(failed: Sequence[CheckResult]) -> str:
+    """For a worker."""
+    return "\n\n".join(
+        f"{fenced(each.cmd, 'sh')}\nIt ended with {each.ending}:\n{material(each.output)}" for each in failed
+    )
 
 
 @dataclass(frozen=True)
@@ -142,8 +150,8 @@ class Job:
     """How the agent ended in an earlier turn. Its work is still to be saved, published or checked."""
     approved: bool = False
     """Whether a person has let this result be checked with no sandbox, or with their registry credentials."""
-    stacked_on: list[str] = field(default_factory=list)
-    """The results of the tasks that it comes after. Its checkout starts with them."""
+    stacked_on: dict[str, str] = field(default_factory=dict)
+    """The results of the tasks that it comes after, each with its start. Its checkout begins with their changes."""
     rebases: bool = False
     """Whether its result is first to be merged with the branch's tip."""
 

@@ -79,6 +79,8 @@ def _problems(session: Session, outcome: Outcome, matches: Matches) -> Iterator[
     yield from (
         Trouble(f"loop:{name}", f"loop {name} cannot start: {why}") for name, why in session.loops.refused.items()
     )
+    for name, problem in session.backlog_problems.items():
+        yield Trouble(f"backlog:{name}", problem, "no task is added from it until that is mended and committed")
     for kind, message in session.queue.troubles().items():
         yield Trouble(f"queue:{kind}", message, "nothing is lost; `looop task` shows what each one waits for")
     yield from problems_of_sensors(session.sensors.scripts, matches.world)

@@ -20,6 +20,7 @@ from looop.model.requests import (
     ChangeTask,
     Edit,
     Fleet,
+    LandTasks,
     LoopRequest,
     Probe,
     RecordEdits,
@@ -125,7 +126,7 @@ def _apply(handler: RequestHandler, request: Request, path: Path) -> Applied:
                 return _edit(writer, request)
         case AddLoop() | LoopRequest() | Tried():
             return _of_loops(handler, request)
-        case WorkerRequest() | Fleet() | AddTasks() | ChangeTask():
+        case WorkerRequest() | Fleet() | AddTasks() | ChangeTask() | LandTasks():
             return _of_tasks(handler, request, path.stem)
         case Probe() | Replay() | RecordEdits() | Rollback():
             return _between_ticks(handler, request, path)
@@ -169,7 +170,7 @@ def _between_ticks(handler: RequestHandler, request: Probe | Replay | RecordEdit
 
 
 def _of_tasks(
-    handler: RequestHandler, request: WorkerRequest | Fleet | AddTasks | ChangeTask, request_id: str
+    handler: RequestHandler, request: WorkerRequest | Fleet | AddTasks | ChangeTask | LandTasks, request_id: str
 ) -> Applied:
     from looop.pulse.task_requests import TaskRequests
 
@@ -185,10 +186,17 @@ def _of_tasks(
     match request:
         case AddTasks():
             return requested.add(request), []
-        case Fleet(kind="stop-all"):
-            return requested.stop_all(), []
-        case Fleet(kind="settle"):
-            return requested.catch_up(), []
+        case Fleet(kind="stop-all" | "settle" | "go-on-landing"):
+            steps = {
+                "stop-all": requested.stop_all,
+                "settle": requested.catch_up,
+                "go-on-landing": requested.go_on_landing,
+            }
+            return steps[request.kind](), []
+        case LandTasks():
+            return requested.land(request), []
+        case ChangeTask(kind="revert"):
+            return requested.revert(request.task), []
         case Fleet():
             line = f"restart {request.worker}: {requested.restart(request.worker)}"
         case ChangeTask():

@@ -52,6 +52,7 @@ class Session:
         self.loops, self.queue = Triggers(self.writer), RestingQueue(self.writer)
         self.alert_sender = AlertSender(profile)
         self.cleaned = self.merges_noticed = Wait(0, 0)
+        self.backlog_problems: dict[str, str] = {}
         self.next_recurring: float | None = None
         self.vitals = replace(Vitals.read(profile), pid=os.getpid(), error="", doing="", outcome=None).written(profile)
         self.stopping = False

@@ -5,22 +5,21 @@ from pathlib import Path
 
 from looop.model.actions import KillWorker, StartWorker, TellWorker, WorkerAction
 from looop.model.errors import Refused
-from looop.model.requests import AddTasks, ChangeTask
+from looop.model.requests import AddTasks, ChangeTask, LandTasks
 from looop.model.settings import Settings
 from looop.model.tasks import Source, Task
 from looop.model.text import plural, some_of
 from looop.model.waiting import local_time
+from looop.pulse import landing
 from looop.pulse.workflows import workflows
 from looop.repos.source import Source as RepoSource
 from looop.store import commits, fleet, journal, tasks
 from looop.store.writer import Writer
 from looop.tasks import adding, backlog, recurring, steering
 from looop.tasks.booking import book_ended_turns
-from looop.tasks.merged import notice_merges
+from looop.tasks.landing.telling import ASKERS
 from looop.tasks.queue import Queue
 from looop.tasks.situation import need_of
-
-_WHO: dict[Source, str] = {"person": "a person", "rule": "a rule", "decider": "the decider"}
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class TaskRequests:
                 task = tasks.require(self.writer.profile, action.id)
                 return steering.tell(self.writer, task, action.message, self.request_id)
         reason = action.reason if isinstance(action, KillWorker) else None
-        return self._stop(action.id, f"stopped by {_WHO[source]}" + (f": {reason}" if reason else ""))
+        return self._stop(action.id, f"stopped by {ASKERS[source]}" + (f": {reason}" if reason else ""))
 
     def restart(self, task_id: str) -> str:
         self._settle()
@@ -59,12 +58,29 @@ class TaskRequests:
 
     def catch_up(self) -> str:
         self._settle()
-        notice_merges(self.writer, self.settings)
+        self._notice_merges()
         return "up to date"
+
+    def land(self, request: LandTasks) -> str:
+        self.catch_up()
+        return landing.land(self.writer, self.settings, request.tasks)
+
+    def go_on_landing(self) -> str:
+        return "; ".join(landing.advance_landings(self.writer, self.settings))
+
+    def revert(self, task_id: str) -> str:
+        self.catch_up()
+        return landing.revert(self.writer, self.settings, task_id, self.request_id)
+
+    def _notice_merges(self) -> None:
+        from looop.tasks.landing.noticing import notice_merges  # Loading it would slow every worker's start.
+
+        notice_merges(self.writer, self.settings)
 
     def _settle(self) -> None:
         """Takes in what has ended, and starts nothing."""
         book_ended_turns(self.writer)
+        landing.catch_up_on_landings(self.writer, self.settings)
         Queue(self.writer, self.settings, workflows(self.writer, self.settings), may_start=False).advance()
 
     def add(self, request: AddTasks) -> str:
@@ -118,7 +134,7 @@ class TaskRequests:
         if (earlier := tasks.load(writer, action.id)) and earlier.start_id == self.request_id:
             return f"{action.id} was already started"
         if earlier and earlier.state == "ready":
-            notice_merges(writer, self.settings)
+            self._notice_merges()
         blank = adding.new_task(writer, self.settings, self.request_id, source, repo=action.repo, runner=runner)
         prompt = action.prompt if source == "person" else profile.secrets.mask(action.prompt)
         task = replace(blank, id=action.id, prompt=prompt, verify_cmd=action.verify, wakes_decider=True)

@@ -8,7 +8,7 @@ from looop.model.state import State
 from looop.model.text import plural, usd
 from looop.model.troubles import Trouble, troubles_in
 from looop.model.waiting import local_day
-from looop.store import allowances, asks, fleet, outbox
+from looop.store import allowances, asks, fleet, landings, outbox
 from looop.store.ledger import Ledger
 from looop.store.profile import Profile
 
@@ -18,6 +18,7 @@ def stored_troubles(profile: Profile, state: State, settings: Settings, ledger: 
     yield from troubles_in(state, settings, allowances.budget_for(profile, ledger, settings, settings.runner), now)
     yield from fleet.troubles(profile)
     yield from fleet.troubles_of_retries(profile)
+    yield from landings.troubles(profile)
     for message in asks.read_all(profile)[1][:1] if files.names_in(profile.asks) else []:
         yield Trouble("ask", message, "delete the file; `looop task revise` lets a task that asked go on")
     if error := outbox.delivery_error(profile):

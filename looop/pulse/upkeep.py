@@ -5,13 +5,15 @@ from dataclasses import replace
 from looop.model import schedules
 from looop.model.waiting import HOUR_S, Wait
 from looop.model.world import World, hash_of, with_writes
+from looop.pulse.backlogs import follow_backlogs
+from looop.pulse.landing import advance_landings
 from looop.pulse.session import Session
 from looop.repos.cleanup import remove_old_environments
 from looop.store import commits
 from looop.tasks import steering
 from looop.tasks.booking import book_ended_turns
 from looop.tasks.cleanup import clean_up
-from looop.tasks.merged import notice_merges
+from looop.tasks.landing.noticing import notice_merges
 from looop.tasks.queue import Pass
 from looop.tasks.recurring import fire_due
 
@@ -38,7 +40,9 @@ def advance_the_queue(session: Session) -> Pass:
     if not session.merges_noticed.holds(now):
         session.merges_noticed = Wait(now, now + MERGES_EVERY_S)
         notice_merges(writer, settings)
-    return session.queue.advance(settings)
+        session.backlog_problems = follow_backlogs(writer, settings)
+    passed = session.queue.advance(settings)
+    return replace(passed, lines=[*passed.lines, *advance_landings(writer, settings)])
 
 
 def fire_schedules(session: Session, world: World) -> World:

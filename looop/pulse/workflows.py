@@ -11,10 +11,16 @@ def workflows(writer: Writer, settings: Settings) -> Workflows:
     plain = PlainWorkflow(writer, settings)
 
     def of(task: Task) -> Workflow:
-        if not task.loop:
-            return plain
-        from looop.loops.workflow import LoopWorkflow  # Loading it would slow every worker's start.
+        """The others are loaded only when needed, as that would slow every worker's start."""
+        is_auto = settings.lands_by_itself(task.repo)
+        if task.loop:
+            from looop.loops.workflow import LoopWorkflow
 
-        return LoopWorkflow(writer, task.id)
+            return LoopWorkflow(writer, task.id, lands_by_itself=is_auto)
+        if is_auto:
+            from looop.tasks.auto import AutoWorkflow
+
+            return AutoWorkflow(writer, settings, task)
+        return plain
 
     return of

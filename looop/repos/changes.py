@@ -7,6 +7,7 @@ from functools import cached_property
 
 from looop.model.text import some_of
 from looop.model.workers import Doubt
+from looop.repos.combining import MARKER
 from looop.repos.globs import HUMAN_OWNED, human_owned
 from looop.repos.inputs import inputs_among
 from looop.repos.repo import SUBMODULE, Entry, Repo
@@ -44,6 +45,8 @@ class Changes:
             yield Doubt("human-owned", f"it changes {some_of(owned)}")
         if leaking := list(self._files_with_secrets()):
             yield Doubt("secret", f"it adds what looks like a secret to {some_of(leaking)}")
+        if unresolved := self._files_with_conflicts():
+            yield Doubt("unfinished", f"it leaves conflict markers in {some_of(unresolved)}")
         size_bytes = self._size_bytes()
         if len(self.files) > LARGE_FILES or size_bytes > LARGE_BYTES:
             yield Doubt("large", f"it changes {len(self.files):,} files, which hold {size_bytes / 2**20:,.0f} MB")
@@ -57,6 +60,10 @@ class Changes:
             added = "\n".join(re.findall(r"(?m)^\+(.*)", rest))
             if self.repo.profile.secrets.mask(added) != added:
                 yield name.strip('"\t').removeprefix("b/")
+
+    def _files_with_conflicts(self) -> list[str]:
+        changing = ("diff-tree", "-r", "-z", "--name-only", f"-G{MARKER}", self.repo.base, self.commit)
+        return [path for path in self.repo.git.items(*changing) if re.search(f"(?m){MARKER}", self.texts(path)[1])]
 
     def _size_bytes(self) -> int:
         blobs = "".join(f"{after.id}\n" for _, after in self.files.values() if after and after.mode != SUBMODULE)

@@ -38,9 +38,9 @@ def check_commit(
             may_be_denied = failure.lacked_credentials and _DENIED.search(failure.result.output)
             if may_be_denied or failure.is_of_the_repo:
                 raise
-            return _as_failure_of(check, "setup", failure.result)
+            return as_failure_of(check, "setup", failure.result)
         if built and not built.passed:
-            return _as_failure_of(check, "build", built)
+            return as_failure_of(check, "build", built)
         with workspace.view() as view:
             return workspace.shell.run(check, view)
 
@@ -90,5 +90,5 @@ def _with_base_files(changes: Changes, paths: list[str]) -> str:
         return git("commit-tree", git("write-tree"), "-p", changes.commit, "-m", "Put back the base's tests")
 
 
-def _as_failure_of(check: Check, step: str, result: CheckResult) -> CheckResult:
+def as_failure_of(check: Check, step: str, result: CheckResult) -> CheckResult:
     return replace(result, cmd=check.cmd, passed=False, ending=f"its {step}, `{result.cmd}`, failed: {result.ending}")

@@ -1,12 +1,12 @@
 """Giving a result a branch in the person's repository."""
 
 import os
-import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
 from looop.model.errors import RepoTrouble
+from looop.repos import work_trees
 from looop.repos.source import HEADS, Source
 
 
@@ -31,17 +31,17 @@ def require_publishable(source: Source, branch: str) -> None:
 def publish(source: Source, results: Path, commit: str, branch: str) -> Published:
     """No commit of an earlier branch of that name is lost. Publishing the same commit again changes nothing."""
     git = source.git
-    git("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", results, commit)
+    source.fetch(results, commit)
     taken = branches_of(source, branch.partition("/")[0])
     earlier = taken.get(branch)
     if earlier in (None, commit):
         git("update-ref", HEADS + branch, commit, earlier or "")
         return Published(branch)
-    if _is_in_use(source, branch):
+    if work_trees.is_in_use(source, branch):
         spare = _keep_as_spare(source, taken, branch, commit)
         return Published(spare, f"you have {branch} checked out, so this is {spare}")
     remark = ""
-    if not git.succeeds("merge-base", "--is-ancestor", earlier, commit):
+    if not git.is_ancestor(earlier, commit):
         remark = f"the earlier {branch} is now {_keep_as_spare(source, taken, branch, earlier)}"
     git("update-ref", HEADS + branch, commit, earlier)
     return Published(branch, remark)
@@ -52,27 +52,9 @@ def is_published(source: Source, commit: str) -> bool:
     return bool(source.git.run("for-each-ref", "--count=1", "--contains", commit, HEADS, "refs/tags").stdout)
 
 
-def holds_the_change(source: Source, tip: str, base: str, commit: str) -> bool:
-    """Whether `commit` was merged into `tip`, or squashed, so that merging it now would change nothing."""
-    if source.git.succeeds("merge-base", "--is-ancestor", commit, tip):
-        return True
-    with tempfile.TemporaryDirectory() as folder:
-        git = replace(source.git, index=Path(folder, "index"))
-        change = git.run("diff-tree", "-p", "--binary", base, commit).stdout
-        return git.succeeds("read-tree", tip) and git.run("apply", "--cached", "--check", "-R", stdin=change).ok
-
-
 def branches_of(source: Source, top: str) -> dict[str, str]:
     listing = source.git("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", HEADS + top)
     return dict(line.split(" ") for line in listing.split("\n") if line)
-
-
-def _is_in_use(source: Source, branch: str) -> bool:
-    """A work tree in the middle of a rebase looks detached, but will come back to its branch."""
-    if f"branch {HEADS}{branch}" in source.git("worktree", "list", "--porcelain").split("\n"):
-        return True
-    rebases = (*source.git_dir.glob("rebase-*/head-name"), *source.git_dir.glob("worktrees/*/rebase-*/head-name"))
-    return any(path.read_bytes().strip() == os.fsencode(HEADS + branch) for path in rebases)
 
 
 def _keep_as_spare(source: Source, taken: dict[str, str], branch: str, commit: str) -> str:

@@ -71,16 +71,6 @@ class Repo:
             git = replace(self.git, as_user=True, config=("fetch.fsckObjects=false",))
             git("fetch", "-q", "--no-tags", "--no-write-fetch-head", self.source.git_dir, commit)
 
-    def merge(self, ours: str, theirs: str) -> str | None:
-        """A commit that holds both. None if they conflict."""
-        for one, other in ((ours, theirs), (theirs, ours)):
-            if self.git.succeeds("merge-base", "--is-ancestor", one, other):
-                return other
-        if not (merged := self.git.run("merge-tree", "--write-tree", ours, theirs)).ok:
-            return None
-        tree = merged.stdout.decode().split()[0]
-        return self.git("commit-tree", tree, "-p", ours, "-p", theirs, "-m", f"Merge {theirs[:12]}")
-
     def entries(self, commit: str) -> Entries:
         """Each file, symlink and submodule of a commit."""
         if commit not in self._entries:

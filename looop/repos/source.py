@@ -84,6 +84,10 @@ class Source:
         except GitError:
             raise Refused(f"cannot tell which branch of {self.top} work starts from; set the repo's `branch`") from None
 
+    def fetch(self, origin: Path | str, refspec: str) -> None:
+        """From a repository on this machine."""
+        self.git("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", origin, refspec)
+
     def require_package(self, commit: str) -> None:
         if self.package and not self.git.succeeds("cat-file", "-e", f"{commit}:{self.package}"):
             raise Refused(f"{self.path} is not a repository, and {self.top} tracks nothing in it")

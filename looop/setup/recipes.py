@@ -1,6 +1,7 @@
 """Recipes: the goal, sensors and rules for one common job, added to a profile. Nothing of a person's is overwritten."""
 
 import io
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,10 +22,11 @@ from looop.store.profile import Profile
 from looop.store.rules import watch_rules
 from looop.store.settings import read_settings
 
-RecipeName = Literal["keep-tests-green", "triage-issues", "daily-digest"]
+RecipeName = Literal["keep-tests-green", "backlog", "triage-issues", "daily-digest"]
 
 # The check has its own limit, `worker_timeout`. This only has to outlast a set-up and two runs.
 _TESTS_TIMEOUT = "1d"
+_BACKLOGS = ("backlog.md", "todo.md", "tasks.md")
 
 
 @dataclass(frozen=True)
@@ -33,25 +35,38 @@ class Recipe:
     source: Source
     verify: str | None
     github: str | None
+    backlog: str | None
 
     @classmethod
-    def of(cls, profile: Profile, name: RecipeName, repo: Path, verify: str | None, github: str | None) -> "Recipe":
+    def of(
+        cls,
+        profile: Profile,
+        name: RecipeName,
+        repo: Path,
+        *,
+        verify: str | None,
+        github: str | None,
+        backlog: Path | None,
+    ) -> "Recipe":
         """Raises BadInput, before anything is written, for what it needs and cannot find."""
         source = repos.locate(profile, repo)
         remote = source.origin_url or ""
         github = github or next(iter(re.findall(r"github\.com[:/](.+?)(?:\.git)?/?$", remote)), None)
         if name == "triage-issues" and not re.fullmatch(r"\w[\w.-]*/[\w.-]+", github or "", re.ASCII):
             raise BadInput(f"the origin of {repo} is not on GitHub; name it, as in --github OWNER/REPO")
-        return cls(name, source, verify, github)
+        if backlog and name != "backlog":
+            raise BadInput("--from goes with --recipe backlog")
+        return cls(name, source, verify, github, _backlog_of(source, backlog) if name == "backlog" else None)
 
     @property
     def runs_tests(self) -> bool:
-        return self.name == "keep-tests-green"
+        return self.name in ("keep-tests-green", "backlog")
 
     def add_repo(self, profile: Profile) -> str:
         """Returns its name."""
         watch_rules(profile)
-        name = repos.add(profile, self.source.path, repos.Wishes(verify=self.verify), proposing=self.runs_tests)
+        wishes = repos.Wishes(verify=self.verify, backlog=self.backlog)
+        name = repos.add(profile, self.source.path, wishes, proposing=self.runs_tests)
         if self.runs_tests and not read_settings(profile).repos[name].verify:
             raise BadInput(
                 f"cannot tell how the tests of {self.source.path} are run; say so, as in --verify 'make test'"
@@ -83,6 +98,8 @@ class Recipe:
             watch += [profile.settings, RepoFolder.of(profile, repo_name).tried] if kind == "verify" else []
             return f"sensors/{name}.sh", script(kind, name, args, interval, timeout, watch)
 
+        if self.backlog:  # The repo's setting is all that it needs.
+            return
         if self.runs_tests:
             yield sensor("tests", "verify", [repo_name], "30m", _TESTS_TIMEOUT)
         elif self.name == "triage-issues":
@@ -93,6 +110,25 @@ class Recipe:
             yield f"schedules/{self.name}-{repo_name}.json", filled("schedule.json")
         yield f"goals/{self.name}-{repo_name}.md", filled("goal.md")
         yield "rules.yaml", filled("rules.yaml")
+
+
+def _backlog_of(source: Source, given: Path | None) -> str:
+    """Its path from the repo's folder. Raises BadInput unless it is committed on the branch."""
+    branch = source.branch(None)
+    committed = source.git.items("ls-tree", "-r", "-z", "--name-only", f"{branch.tip}:{source.package}")
+    if given:
+        wanted = {os.path.normpath(given), os.path.relpath(given.expanduser().resolve(), source.path)}
+        found = [path for path in committed if path in wanted]
+    else:
+        found = [path for name in _BACKLOGS for path in committed if path.lower() == name]
+    if not found:
+        fix = (
+            "commit it there"
+            if given
+            else "commit one with a line like `- [ ] Fix it` for each task, or say --from FILE"
+        )
+        raise BadInput(f"{branch.name} of {source.path} has no {given or 'BACKLOG.md'}; {fix}")
+    return found[0]
 
 
 def _add_rules(profile: Profile, text: str) -> bool:

@@ -38,6 +38,8 @@ class Wishes:
     build: str | None = None
     verify: str | None = None
     copy: list[str] = field(default_factory=list)
+    land: str | None = None
+    backlog: str | None = None
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def add(profile: Profile, path: Path, wishes: Wishes, *, proposing: bool = True)
     source = locate(profile, path, wishes.branch or entry.get("branch"))
     if name not in settings.repos or profile.expand(entry["path"]).resolve() != source.path:
         entry["path"] = str(source.path)
-    given = {key: getattr(wishes, key) for key in ("branch", "setup", "build", "verify")}
+    given = {key: getattr(wishes, key) for key in ("branch", "setup", "build", "verify", "land", "backlog")}
     entry |= {key: value or None for key, value in given.items() if value is not None}
     if wishes.copy:
         entry["copy"] = list(dict.fromkeys([*entry.get("copy", []), *wishes.copy]))

@@ -17,7 +17,7 @@ from looop.store.profile import Profile
 
 COUNTED_ENDINGS = 1_000
 
-ItemKind = Literal["ready", "doubt", "asks", "approve", "no-money", "gave-up", "failed", "trouble"]
+ItemKind = Literal["ready", "doubt", "asks", "approve", "no-money", "waits", "gave-up", "failed", "trouble"]
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,8 @@ class Inbox:
         asking = {ask.task for ask in waiting}
         items = [_of_a_task(task, health.settings or Settings()) for task in needy if task.id not in asking]
         items += map(_of_an_ask, waiting)
-        has_work = health.task_counts["active"] or health.task_counts["queued"]
+        items += _held_at_landing(profile) if health.task_counts["landing"] else []
+        has_work = any(health.task_counts[shelf] for shelf in ("active", "queued", "landing"))
         troubles = (each for each in health.troubles if each.alerts or (each.key == "pulse" and has_work))
         items += (Item("trouble", each.key, one_line(each.message), command=each.fix) for each in troubles)
         items.sort(key=lambda item: get_args(ItemKind).index(item.kind))
@@ -69,12 +70,13 @@ class Inbox:
 def _of_a_task(task: Task, settings: Settings) -> Item:
     latest, again = task.round, f"looop task revise {task.id} TEXT"
     size = latest.diff.summary if latest.diff else ""
-    if task.state == "ready" and latest.doubts:
-        doubts = "; ".join(doubt.detail for doubt in latest.doubts)
-        return Item("doubt", task.id, task.title, f"{size}  {doubts}".strip(), f"looop task show {task.id}")
+    if task.state == "ready" and task.misgivings:
+        detail = f"{size}  {'; '.join(task.misgivings)}".strip()
+        return Item("doubt", task.id, task.title, detail, f"looop task show {task.id}")
     if task.state == "ready":
         verdict = "checks pass" if task.verify == "pass" else "not proven by its check"
-        return Item("ready", task.id, task.title, f"{size}  {verdict}".strip(), f"git merge {task.branch}")
+        detail = "; ".join(filter(None, [verdict, "" if task.loop else one_line(task.detail)]))
+        return Item("ready", task.id, task.title, f"{size}  {detail}".strip(), f"looop task land {task.id}")
     if task.gave_up:
         return Item("gave-up", task.id, task.title, f'"{one_line(task.account)}"', again)
     if task.state == "failed":
@@ -88,6 +90,13 @@ def _of_a_task(task: Task, settings: Settings) -> Item:
         task.detail,
         task.more_money_command(settings.max_task_usd, settings.max_worker_usd),
     )
+
+
+def _held_at_landing(profile: Profile) -> list[Item]:
+    from looop.status.tasks import TaskViews  # Loading it would slow every other inbox.
+
+    found = map(TaskViews(profile).of, tasks.read(profile, "landing"))
+    return [Item("waits", each.task.id, each.task.title, each.wait.why) for each in found if each.wait]
 
 
 def _of_an_ask(ask: Ask) -> Item:

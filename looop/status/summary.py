@@ -39,5 +39,5 @@ def status_as_json(health: Health) -> dict[str, Any]:
 
 def tasks_in_words(health: Health) -> str:
     """Empty if none is open."""
-    labels = {"active": "under way", "queued": "queued", "inbox": "for you in `looop inbox`"}
+    labels = {"active": "under way", "queued": "queued", "landing": "landing", "inbox": "for you in `looop inbox`"}
     return ", ".join(f"{count:,} {labels[shelf]}" for shelf in labels if (count := health.task_counts[shelf]))

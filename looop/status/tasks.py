@@ -15,7 +15,7 @@ from looop.model.tasks import Recurring, Task
 from looop.model.text import one_line, usd
 from looop.model.waiting import local_time, utc_time
 from looop.model.workers import Doubt
-from looop.store import tasks
+from looop.store import landings, tasks
 from looop.store.ledger import Ledger
 from looop.store.profile import Profile
 from looop.store.settings import read_settings
@@ -44,6 +44,8 @@ class TaskStatus:
             return f"waits for {self.wait.waits_for}: {self.wait.why}"
         if task.state == "working":
             return f"round {len(task.latest_rounds)}"
+        if task.state == "landing":
+            return "it is being checked on the tip of the branch"
         verdict = {"pass": "checks pass", "fail": "checks fail", None: ""}[task.verify]
         doubts = (f"{doubt.kind}: {doubt.detail}" for doubt in self.doubts)
         return "; ".join(filter(None, [self.size, verdict, *doubts, task.detail.partition("\n")[0]]))
@@ -57,6 +59,7 @@ class TaskStatus:
             "detail": self.wait.why if self.wait else task.detail,
             "doubts": [doubt.kind for doubt in self.doubts],
             "size": self.size,
+            "landed_as": task.landed_as,
             "rounds": len(task.rounds),
             "created": utc_time(task.created),
         }
@@ -105,7 +108,22 @@ class TaskViews:
             state = read_state(profile)
         return situation_of(profile, self.settings, state, Ledger(profile), tasks.read(profile, "active"))
 
+    @cached_property
+    def _landing_waits(self) -> dict[str, Later]:
+        from looop.tasks.landing.entering import line_up  # Most views need none of git's code.
+
+        profile, waits = self._profile, dict[str, Later]()
+        landing, attempts = tasks.read(profile, "landing"), landings.attempts(profile)
+        for repo in {str(task.repo) for task in landing}:
+            line, behind_others = line_up(profile, [task for task in landing if task.repo == repo])
+            waits |= behind_others
+            if (attempt := attempts.get(repo)) and attempt.hold and not attempt.awaits_a_trial:
+                waits |= {task.id: Later("repo", attempt.hold.problem) for task in line}
+        return waits
+
     def of(self, task: Task) -> TaskStatus:
+        if task.state == "landing":
+            return TaskStatus(task, self._landing_waits.get(task.id))
         return TaskStatus(task, self._wait_of(task) if task.state == "queued" else None)
 
     def of_all(self, *, ended: int | None) -> list[TaskStatus]:

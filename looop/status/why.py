@@ -66,7 +66,10 @@ def _paragraphs(told: Explanation) -> Iterator[str]:
         lines = [f"  {each['source']}  {one_line(each['text'], 200)}" for each in shown[:SHOWN_MATERIALS]]
         rest = [f"  and {len(shown) - len(lines)} more"] if len(shown) > len(lines) else []
         yield "\n".join(["It saw:", *lines, *rest])
-    yield " ".join(_sentence(step) for name in phases if name not in ("Wake", "Guards") for step in phases[name])
+    if told.kind == "landing":
+        yield from ("\n".join(map(sentence, steps)) for steps in phases.values())
+    else:
+        yield " ".join(sentence(step) for name in phases if name not in ("Wake", "Guards") for step in phases[name])
     if told.outcome:
         yield f"What came of it: {clip(told.outcome, 600)}"
     elif told.kind != "job":
@@ -77,7 +80,7 @@ def _paragraphs(told: Explanation) -> Iterator[str]:
 
 def why_idle(chain: Chain, health: Health) -> list[str]:
     vitals, now = health.vitals, chain.profile.clock()
-    troubles = [_sentence(f"{each.message}; {each.fix}" if each.fix else each.message) for each in health.troubles]
+    troubles = [sentence(f"{each.message}; {each.fix}" if each.fix else each.message) for each in health.troubles]
     running = [each.task.id for each in health.workers if each.state == "running"]
     waits = [
         f"{plural(len(health.waiting_asks), 'ask')} for you (`looop asks`)" if health.waiting_asks else "",
@@ -110,7 +113,7 @@ def _silence(health: Health) -> str:
     if outcome and outcome.kind in ("backoff", "budget"):
         return f"There is something to decide, but it is held back: {outcome.detail}."
     if outcome and outcome.kind == "failed":
-        return _sentence(f"that tick failed: {outcome.detail}")
+        return sentence(f"that tick failed: {outcome.detail}")
     if health.settings and not health.settings.decider:
         return f"No rule matched anything new, and {SETTINGS} names no runner to decide the rest."
     if outcome and outcome.kind == "unchanged":
@@ -122,7 +125,7 @@ def _joined(clauses: list[str]) -> str:
     return f"{', '.join(clauses[:-1])} and {clauses[-1]}" if len(clauses) > 1 else "".join(clauses)
 
 
-def _sentence(clause: str) -> str:
+def sentence(clause: str) -> str:
     """A name keeps its case."""
     first = clause[:1].upper() if clause.partition(" ")[0] in ("the", "a", "it", "its", "that", "you") else clause[:1]
     return first + clause[1:] + ("" if clause.rstrip('"').endswith((".", "!", "?")) else ".")

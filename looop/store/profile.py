@@ -86,6 +86,7 @@ class Profile:
     history_mark = Below(".state/history-mark")
     intent = Below(".state/intent.json")
     kernel_lock = Below(".state/lock")
+    landings = Below(".state/landings")
     launch_log = Below(".state/launch.log")
     mirror = Below(".state/mirror.git")
     orders = Below(".state/orders")

@@ -15,7 +15,7 @@ from looop.store import commits, records
 from looop.store.profile import Profile
 from looop.store.writer import Writer
 
-Shelf = Literal["active", "inbox", "queued", "ended"]
+Shelf = Literal["active", "inbox", "queued", "landing", "ended"]
 """`active` ones have begun, and `queued` ones have not. Those in the `inbox` need a person."""
 SHELVES: tuple[Shelf, ...] = get_args(Shelf)
 
@@ -23,6 +23,8 @@ SHELVES: tuple[Shelf, ...] = get_args(Shelf)
 def shelf_of(task: Task) -> Shelf:
     if task.ask or task.state in ("waiting", "ready", "failed"):
         return "inbox"
+    if task.state == "landing":
+        return "landing"
     if not task.is_open:
         return "ended"
     return "active" if task.turns or task.problem else "queued"
@@ -110,7 +112,7 @@ def lately_ended(profile: Profile, count: int) -> list[tuple[float, str, str]]:
 
 
 def latest(profile: Profile, count: int) -> list[Task]:
-    """Every active one, and the last `count` of those in the inbox and of those that have ended. Oldest first."""
+    """Every active or landing one, and the last `count` in the inbox and of those that have ended. Oldest first."""
 
     def changed(task_id: str) -> float:
         with suppress(OSError):
@@ -119,5 +121,5 @@ def latest(profile: Profile, count: int) -> list[Task]:
 
     found = read(profile, "ended", dict.fromkeys(task_id for _, task_id, _ in lately_ended(profile, count)))
     found += read(profile, "inbox", sorted(ids(profile, "inbox"), key=changed)[-count:])
-    found += read(profile, "active")
+    found += read(profile, "active") + read(profile, "landing")
     return sorted({task.id: task for task in found}.values(), key=lambda task: (task.created, task.order))

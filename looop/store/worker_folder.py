@@ -41,6 +41,9 @@ class WorkerFolder:
     log_piece = Below("log-piece.json")
     deaths = Below("envoy-deaths")
     delivered = Below("delivered")
+    batch = Below("batch.json")
+    trial = Below("trial.json")
+    """These two are only in a lander's folder."""
     git = Below("result.git")
     environments = Below("environments")
 

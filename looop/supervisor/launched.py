@@ -1,4 +1,4 @@
-"""The other side of `launching`: how a supervisor or a remote supervisor learns of its turn."""
+"""The other side of `launching`: how a supervisor, a remote supervisor or a lander learns of its turn."""
 
 import gc
 import json
@@ -16,7 +16,7 @@ from looop.supervisor.turn import Turn
 
 
 @contextmanager
-def launched() -> Iterator[Turn]:
+def launched(*, needs_allowance: bool = True) -> Iterator[Turn]:
     """The lock that shows this process to be alive is let go before the pulse is woken."""
     gc.freeze()
     gc.set_threshold(50_000)  # The listing of a large repo is many small objects, and none of them garbage.
@@ -30,7 +30,7 @@ def launched() -> Iterator[Turn]:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(crash_log, stream.fileno())
         line.recv(1)
-    if not (profile.allowances / f"{turn_id}.json").exists():
+    if needs_allowance and not (profile.allowances / f"{turn_id}.json").exists():
         sys.exit()
     yield (turn := Turn(profile, WorkerFolder.of(profile, worker_id), me))
     os.close(held)

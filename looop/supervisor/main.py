@@ -4,8 +4,6 @@ Each step is recorded as it ends. If one fails through no fault of the work, the
 goes on from there.
 """
 
-import signal
-
 from looop.host import files
 from looop.model.errors import LooopError, cause_of
 from looop.model.workers import Ending
@@ -94,8 +92,7 @@ def _ending_of(turn: Turn) -> Ending:
 
 def main() -> None:
     with launched() as turn:
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            signal.signal(number, lambda *_: setattr(turn, "signalled", True))
+        turn.stop_on_signals()
         if not turn.job.outcome:
             mailbox.forget_last_turn(turn.folder)
         ending = _ending_of(turn)

@@ -1,6 +1,7 @@
 """What a supervisor holds during one turn: the job, the progress that it reports, and the worker's log."""
 
 import json
+import signal
 import threading
 import time
 from contextlib import suppress
@@ -71,6 +72,10 @@ class Turn:
     @property
     def stop_reason(self) -> str:
         return mailbox.stop_reason(self.folder) or (BY_SIGNAL if self.signalled else "")
+
+    def stop_on_signals(self) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, lambda *_: setattr(self, "signalled", True))
 
     def report(self, **news: Any) -> None:
         """Raises OSError if it cannot be recorded, which ends the turn: no spend may go unrecorded."""

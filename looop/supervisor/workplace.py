@@ -11,6 +11,7 @@ from looop.model.errors import RepoTrouble
 from looop.model.text import digest, some_of
 from looop.model.workers import Check, CheckResult, Doubt
 from looop.repos.checkout import Checkout, is_whole, move_checkout
+from looop.repos.combining import merge
 from looop.repos.environments import Environments
 from looop.repos.publishing import publish, require_publishable
 from looop.repos.repo import Repo
@@ -90,7 +91,7 @@ class InRepo:
         self._turn, self._branch, self._conflicts = turn, job.branch or "work", False
         base = job.base or (turn.progress.base if job.outcome and not job.rebases else None)
         self._repo = repo = Repo(turn.profile, job.repo_settings, path, folder.git, base)
-        for commit in filter(None, (job.start, job.commit, *job.stacked_on)):
+        for commit in filter(None, (job.start, job.commit, *job.stacked_on, *job.stacked_on.values())):
             repo.take_in(commit)
         environments = Environments(repo, turn.shell, folder.environments, lends_credentials=job.approved)
         self._work = Workspace(Checkout(repo, folder.work), turn.shell, environments)
@@ -170,17 +171,17 @@ class InRepo:
 
     def _stacked(self) -> str:
         commit = self._repo.base
-        for earlier in self._turn.job.stacked_on:
-            if not (merged := self._repo.merge(commit, earlier)):
+        for earlier, its_start in self._turn.job.stacked_on.items():
+            if not (merged := merge(self._repo, commit, its_start, earlier)):
                 problem = f"the result {earlier[:12]}, which it comes after, conflicts with {self._repo.branch.name}"
-                raise RepoTrouble(problem, "merge that result yourself, or drop this task")
+                raise RepoTrouble(problem, "land that result first, or drop this task")
             commit = merged
         return commit
 
     def _merge_the_tip(self) -> None:
         """If they conflict, its result stays as it is, and goes back to its worker when its checks fail again."""
         turn, repo = self._turn, self._repo
-        if merged := repo.merge(str(turn.progress.commit), repo.base):
+        if merged := merge(repo, repo.base, str(turn.progress.base), str(turn.progress.commit)):
             turn.report(commit=merged, base=repo.base, start=None, published=False)
         else:
             repo.base, self._conflicts = str(turn.progress.base), True

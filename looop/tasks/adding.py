@@ -59,13 +59,13 @@ def require_usable(profile: Profile, settings: Settings, name: str) -> None:
 def add(writer: Writer, new: Sequence[Task], *, replaces_a_ready_one: bool = False) -> None:
     """Stages them all, or raises Refused."""
     profile = writer.profile
-    open_count = sum(len(tasks.ids(profile, shelf)) for shelf in ("active", "inbox", "queued"))
+    open_count = sum(len(tasks.ids(profile, shelf)) for shelf in tasks.SHELVES[:-1])
     if open_count + len(new) > MAX_OPEN_TASKS:
         raise Refused(f"that would make more than {MAX_OPEN_TASKS:,} open tasks, so nothing was added")
     for task in new:
         _require_a_way(profile, task)
         if tasks.exists(profile, task.id) and (earlier := tasks.load(writer, task.id)):
-            if earlier.is_under_way or (earlier.is_open and not replaces_a_ready_one) or earlier.loop:
+            if earlier.loop or (earlier.is_open and not (replaces_a_ready_one and earlier.state == "ready")):
                 what = "a loop's run" if earlier.loop else f"still {earlier.state}"
                 raise Refused(f"task {task.id} is {what}; `looop task show {task.id}` shows it")
             _retire(writer, earlier)
@@ -102,7 +102,7 @@ def _require_a_way(profile: Profile, task: Task) -> None:
     while pending:
         if (earlier_id := pending.pop()) == task.id:
             raise Refused(f"task {task.id} would come after itself, so nothing was added")
-        if earlier_id not in seen and (earlier := tasks.find(profile, earlier_id)) and earlier.is_under_way:
+        if earlier_id not in seen and (earlier := tasks.find(profile, earlier_id)) and earlier.is_open:
             seen.add(earlier_id)
             pending += earlier.after
 

@@ -24,11 +24,18 @@ _FINISHED = re.compile(r"(?i)\W*(done|completed?|finished|archived?)\W*")
 
 
 def read_items(path: Path) -> list[str]:
-    """The open items of its lists, each with all that is nested in it. Raises BadInput."""
-    from markdown_it import MarkdownIt  # Only the command needs it.
-
     if (text := files.read_text(path, MAX_BYTES)) is None:
         raise BadInput(f"{path}: there is no such file")
+    items = items_in(text, str(path))
+    if items is None:
+        raise BadInput(f"{path}: it has no list; begin each task's line with '- '")
+    return items
+
+
+def items_in(text: str, path: str) -> list[str] | None:
+    """The open items of its lists, each with all that is nested in it. None if it has no list. Raises BadInput."""
+    from markdown_it import MarkdownIt  # Loading it would slow every worker's start.
+
     if "\0" in text:
         raise BadInput(f"{path}: not UTF-8 text; save the file as UTF-8")
     lines = text.replace("\u00a0", " ").expandtabs(4).split("\n")
@@ -42,12 +49,11 @@ def read_items(path: Path) -> list[str]:
             items.append(
                 f"{_MARKER.sub('', f'{first} ', count=1).rstrip()}\n{textwrap.dedent(chr(10).join(rest))}".strip()
             )
-    if not items and not any(token.type == "list_item_open" for token in tokens):
-        raise BadInput(f"{path}: it has no list; begin each task's line with '- '")
-    return _open_ones(path, items)
+    has_a_list = any(token.type == "list_item_open" for token in tokens)
+    return _open_ones(path, items) if has_a_list else None
 
 
-def _open_ones(path: Path, items: list[str]) -> list[str]:
+def _open_ones(path: str, items: list[str]) -> list[str]:
     """Where some items have boxes, those without are notes."""
     if boxed := [(box[1], item[box.end() :]) for item in items if (box := _BOX.match(item))]:
         items = [item for mark, item in boxed if not mark.strip()]

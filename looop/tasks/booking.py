@@ -124,6 +124,7 @@ def _with_what_it_left(task: Task, progress: Progress, cost_usd: float, *, is_of
         message=GO_ON if cost_usd else task.message,
         detail=progress.detail,
         base=progress.base if has_begun and progress.base else task.base,
+        start=progress.start if has_begun and progress.base else task.start,
         commit=progress.commit or task.commit,
         branch=progress.branch or task.branch,
         account=progress.last_words or task.account,

@@ -30,7 +30,6 @@ def job_for(
     if task.confined and not confined:
         raise Refused("it was accepted for the sandbox, which no longer works; see `looop doctor`")
     runner = None if work.commit or work.outcome or for_node else settings.runner_named(task.runner)
-    earlier = [] if task.commit else [tasks.require(profile, task_id) for task_id in task.after]
     return Job(
         task.id,
         task.turn_id,
@@ -50,11 +49,23 @@ def job_for(
         repo_settings=settings.repo_settings(task.repo) if task.repo else RepoSettings(),
         outcome=work.outcome,
         approved=task.round.approved,
-        stacked_on=[
-            each.commit for each in earlier if each.commit and each.state == "ready" and each.repo == task.repo
-        ],
+        stacked_on={} if task.commit else _unlanded_before(profile, task),
         rebases=bool(task.red_base),
     )
+
+
+def _unlanded_before(profile: Profile, task: Task) -> dict[str, str]:
+    """The commit and the start of each result that it builds on, and that the branch does not have yet."""
+    results: list[Task] = []
+    pending, seen = list(task.after), set()
+    while pending:
+        earlier = tasks.find(profile, pending.pop())
+        if earlier and earlier.id not in seen and earlier.state in ("ready", "landing") and earlier.repo == task.repo:
+            seen.add(earlier.id)
+            results.append(earlier)
+            pending += earlier.after
+    changes = (each.change for each in sorted(results, key=lambda each: (each.created, each.order)))
+    return {commit: start for start, commit in filter(None, changes)}
 
 
 def agent_for(profile: Profile, runner: Runner, folder: WorkerFolder, granted_usd: float, confined: bool) -> Agent:

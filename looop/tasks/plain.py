@@ -6,13 +6,13 @@ from looop.model.rounds import MAX_ROUNDS, Diff, Round
 from looop.model.settings import Settings
 from looop.model.state import Note
 from looop.model.tasks import Task, TaskState, TurnKind
-from looop.model.text import clip_middle, fenced, material, printable, usd
-from looop.model.workers import Check, Ending, Progress, verdict
+from looop.model.text import clip_middle, printable, usd
+from looop.model.workers import Check, Ending, Progress, Verdict, failures_in_words, verdict
 from looop.store import fleet, journal, outbox, tasks
 from looop.store.worker_folder import WorkerFolder
 from looop.store.writer import Writer
 from looop.tasks.promotion import promote
-from looop.tasks.workflow import Assignment, failed_checks_in_words, repeats_itself
+from looop.tasks.workflow import Assignment, Reviewers, failed_checks_in_words, repeats_itself
 
 _REPAIR = """\
 looop ran your checks, and your work has not passed. This is round {number} of {most}.
@@ -28,7 +28,10 @@ class PlainWorkflow:
     writer: Writer
     settings: Settings
     needs_baseline = False
-    reviewers = None
+
+    @property
+    def reviewers(self) -> Reviewers | None:
+        return None
 
     def label(self, task: Task) -> str:
         return f"task {task.id}"
@@ -57,11 +60,8 @@ class PlainWorkflow:
         return "\n".join(f"$ {command}" for command in commands if command)
 
     def repair_message(self, task: Task) -> str:
-        failures = (
-            f"{fenced(result.cmd, 'sh')}\nIt ended with {result.ending}:\n{material(result.output)}"
-            for result in task.round.failed_checks
-        )
-        return _REPAIR.format(number=len(task.latest_rounds) + 1, most=MAX_ROUNDS, failures="\n\n".join(failures))
+        failures = failures_in_words(task.round.failed_checks)
+        return _REPAIR.format(number=len(task.latest_rounds) + 1, most=MAX_ROUNDS, failures=failures)
 
     def out_of_money(self, task: Task) -> Task:
         waiting = replace(task, state="waiting", ran_out=False, detail=f"{usd(task.cost_usd)} used")
@@ -71,18 +71,31 @@ class PlainWorkflow:
         return waiting
 
     def conclude(self, task: Task) -> str:
-        profile, latest, progress = self.writer.profile, task.round, self._progress(task)
-        verify = verdict(self._checks(task), progress.before or [], latest.checks or [], latest.doubts)
-        state, detail = _end_of(task, verify == "fail")
-        ended = replace(task, state=state, detail=detail, verify=verify, ended=profile.clock())
+        profile, ended = self.writer.profile, self._ended(task)
+        state = ended.state
         line = f"task {task.id} {state}: {fleet.status_of(profile, ended).in_words}"
         what_next = {
-            "ready": f"`looop task diff {task.id}` shows it",
+            "ready": f"`looop task diff {task.id}` shows it, and `looop task land {task.id}` lands it",
             "failed": f"`looop task show {task.id}` says more",
         }
         self._tell(ended, line, what_next.get(state), wakes=task.wakes_decider and state != "dropped")
         self.writer.stage(*tasks.saving(profile, ended))
         return line
+
+    def own_checks(self, task: Task) -> list[Check]:
+        return [Check(task.verify_cmd, by_person=True)] if task.verify_cmd else []
+
+    def _ended(self, task: Task) -> Task:
+        verify = self._verdict(task)
+        state, detail = _end_of(task, verify == "fail")
+        landing = None if state == "failed" else task.landing
+        ts = self.writer.profile.clock()
+        return replace(task, state=state, detail=detail, verify=verify, landing=landing, ended=ts)
+
+    def _verdict(self, task: Task) -> Verdict | None:
+        return verdict(
+            self._checks(task), self._progress(task).before or [], task.round.checks or [], task.round.doubts
+        )
 
     def _tell(self, task: Task, line: str, what_next: str | None, *, wakes: bool) -> None:
         """The journal, the decider and, if there is something to do, the person."""

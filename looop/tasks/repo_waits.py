@@ -30,19 +30,19 @@ def repo_wait(profile: Profile, settings: Settings, task: Task, tip: str | None)
         return task, Later("repo", task.detail)
     if not task.retry:
         return task, None
-    situation = _situation(profile, settings, task, tip)
+    situation = repo_situation(profile, settings, task.repo, tip)
     if task.retry.situation == situation and task.retry.wait.holds(profile.clock()):
         return task, Later("repo", task.detail, task.retry.wait.until)
     return replace(task, retry=replace(task.retry, situation=situation)), None
 
 
-def _situation(profile: Profile, settings: Settings, task: Task, tip: str | None) -> str:
+def repo_situation(profile: Profile, settings: Settings, name: str | None, tip: str | None) -> str:
     """It changes when a person edits the repo's settings, commits, puts it back in its place, or has it checked."""
     parts: list[object] = [settings.sandbox.model_dump(), tip]
-    if task.repo and (repo := settings.repos.get(task.repo)):
+    if name and (repo := settings.repos.get(name)):
         parts.append(repo.model_dump())
         with suppress(OSError):
-            parts.append(RepoFolder.of(profile, task.repo).tried.stat().st_mtime_ns)
+            parts.append(RepoFolder.of(profile, name).tried.stat().st_mtime_ns)
     return digest(canonical(parts))
 
 
@@ -53,7 +53,9 @@ def other_mender(writer: Writer, task: Task) -> str | None:
     mender = writer.state.menders.get(task.repo)
     last = tasks.load(writer, mender.task) if mender else None
     if not (mender and last and (last.is_open or mender.base == task.base)):
-        rivals = [each for each in tasks.held_by(writer, "active", "inbox", "queued") if each.repo == task.repo]
+        rivals = [
+            each for each in tasks.held_by(writer, "active", "inbox", "queued", "landing") if each.repo == task.repo
+        ]
         fixes = [each for each in rivals if each.is_open and each.source == "rule"]
         begun = [each for each in rivals if each.is_under_way and each.turns and not each.loop]
         mender = Mender(task.base, min(fixes or begun or [task], key=lambda each: (each.created, each.order)).id)

@@ -13,6 +13,7 @@ from looop.runners.calls import Call, call
 from looop.store import call_files, tasks
 from looop.store.writer import Writer
 from looop.tasks.booking import RUNNERS_OWN_FAULTS, after_runner_fault
+from looop.tasks.reviewers import parse_review
 from looop.tasks.workflow import Reviewers
 
 
@@ -37,7 +38,7 @@ def review(
     writer.stage(state=after_runner_fault(writer.state, runner, held, resets_at, profile.clock()))
     try:
         by = f"{runner} ({answer.model})" if answer.model else runner
-        said = reviewers.parse(profile.secrets.mask(answer.text or "") if answer.usable else "", by)
+        said = parse_review(profile.secrets.mask(answer.text or "") if answer.usable else "", by)
     except BadInput as error:
         fault = answer.fault or Fault("bad_answer", one_line(str(error)))
         line = f"reviewer {seat} gave no verdict: {fault}"
@@ -45,7 +46,7 @@ def review(
         if is_the_runners or met_the_cap or fault.kind == "stopped":
             return task, f"{line}; it waits"
         if task.setbacks:
-            return replace(task, problem=line), line
+            return reviewers.without_a_verdict(task, line), line
         return replace(task, setbacks=1), f"{line}; trying once more"
     verdict = f"{said.verdict}s" + (f" ({said.category})" if said.verdict == "reject" else "")
     task = replace(task, setbacks=0).in_round(reviews=task.round.reviews | {seat: said})

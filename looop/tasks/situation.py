@@ -31,7 +31,7 @@ def situation_of(
         decider_usd=settings.max_tick_usd if settings.decider and settings.runner not in free_runners else 0,
         free_runners=free_runners,
         held_runners=dict(_held_runners(state, busy_runners, now)),
-        broken_repos={task.repo: task.id for task in unstarted if task.repo},
+        broken_repos={task.repo: task.id for task in unstarted if task.repo and not task.after},
     )
 
 
@@ -75,7 +75,7 @@ def _blocked(profile: Profile, settings: Settings, task: Task, calls_its_agent: 
         earlier = None
         with suppress(BadInput):
             earlier = tasks.find(profile, earlier_id)
-        if earlier is None or earlier.state not in ("ready", "landed", "done"):
+        if earlier is None or earlier.state not in ("ready", "landing", "landed", "done"):
             is_stuck = earlier is None or not earlier.is_open
             why = f"it comes after {earlier_id}, which is {earlier.state if earlier else 'gone'}"
             return Later("task", why, is_trouble=is_stuck)

@@ -31,6 +31,7 @@ def start_turn(
     cluster = cluster_for(profile, settings, task)
     job = job_for(profile, settings, task, work, go.usd, for_node=bool(cluster))
     owned = [*job.repo_settings.human_owned, *writer.state.backlogs.get(task.repo or "", [])]
+    owned += filter(None, [settings.repos[task.repo].backlog] if task.repo else [])
     job = replace(job, repo_settings=replace(job.repo_settings, human_owned=owned))
     if cluster:
         job, sending = dispatch(writer, settings, cluster, task, job, go.usd)

@@ -14,7 +14,7 @@ from looop.model.text import one_line, usd
 from looop.model.waiting import span
 from looop.model.workers import BY_DOWN, Ending, Progress
 from looop.repos.checkout import is_whole
-from looop.store import allowances, asks, fleet, tasks
+from looop.store import allowances, asks, fleet, landings, tasks
 from looop.store.worker_folder import WorkerFolder
 from looop.store.writer import Writer
 from looop.supervisor import claims, mailbox
@@ -46,6 +46,8 @@ def revise(writer: Writer, settings: Settings, task: Task, words: str, budget_us
     task = task if budget_usd is None else replace(task, budget_usd=budget_usd)
     if task.loop or task.state == "landed":
         raise Refused(f"task {task.id} {'is a run of a loop' if task.loop else 'has landed'}; add a new one")
+    if words and task.turns:
+        task = replace(task, revisions=[*task.revisions, words])
     if task.turn or (task.state == "queued" and not task.red_base):
         said = tell(writer, task, words, f"{time.time_ns()}") if words else "its budget is changed"
         writer.stage(*([] if words and not task.turns else tasks.saving(profile, task)))
@@ -60,11 +62,16 @@ def revise(writer: Writer, settings: Settings, task: Task, words: str, budget_us
     message = f"The person has looked at your work, and says:\n{words}\n" if words else GO_ON
     if not task.turns:
         task, message = replace(task, prompt=f"{task.prompt}\n\n{words}".strip()), ""
+    take_up_again(writer, replace(task, landing=None, returns=0), message)
+    return "it is queued again"
+
+
+def take_up_again(writer: Writer, task: Task, message: str) -> None:
+    """With three new rounds."""
     if task.round.result is not None:
         task = replace(task, rounds=[*task.rounds, Round()], first_round=len(task.rounds))
     fresh = replace(task, stop=None, problem="", gave_up=False, setbacks=0, red_base=None, verify=None, ended=None)
     resume(writer, fresh, message)
-    return "it is queued again"
 
 
 def stop(writer: Writer, task: Task, why: str) -> Task:
@@ -98,7 +105,8 @@ def stop_all(writer: Writer) -> int:
     for task in running:
         writer.stage(*tasks.saving(writer.profile, replace(task, stop=task.stop or "down")))
     writer.commit()
-    _stop_turns(writer, [task.id for task in running], BY_DOWN)
+    landers = landings.being_tried(writer.profile)
+    _stop_turns(writer, [*(task.id for task in running), *(folder.root.name for folder in landers)], BY_DOWN)
     return len(running)
 
 

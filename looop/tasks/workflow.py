@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Protocol
 
-from looop.model.rounds import MAX_ROUNDS, Diff, Review, Round, Seat
+from looop.model.rounds import MAX_ROUNDS, Diff, Round, Seat
 from looop.model.tasks import Task, TurnKind
 from looop.model.workers import Check, Ending
 
@@ -35,8 +35,8 @@ class Reviewers(Protocol):
 
     def question(self, task: Task, seat: Seat) -> "Question": ...
 
-    def parse(self, answer: str, by: str) -> Review:
-        """Raises BadInput if it holds no verdict."""
+    def without_a_verdict(self, task: Task, why: str) -> Task:
+        """What becomes of a task whose review cannot be had."""
 
 
 class Workflow(Protocol):
@@ -74,6 +74,9 @@ class Workflow(Protocol):
 
     def conclude(self, task: Task) -> str:
         """Stages its end, and returns the journal's line."""
+
+    def own_checks(self, task: Task) -> list[Check]:
+        """Those that it has to pass again as it lands, beside the repo's `verify`."""
 
 
 Workflows = Callable[[Task], Workflow]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.bench import calls, commands, queue, repos, ticks
+from tests.bench import calls, commands, landing, queue, repos, ticks
 from tests.support.machine import clean_environment
 
 MEASURES = {
@@ -25,6 +25,7 @@ MEASURES = {
     "seat": queue.seat,
     "first-act": repos.first_act,
     "one-line": repos.one_line,
+    "landing": landing.landing,
 }
 
 

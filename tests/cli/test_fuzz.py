@@ -10,7 +10,6 @@ import pytest
 
 from looop.loops import commands, derivation, memory, triggers, validation
 from looop.loops.packages import Package
-from looop.loops.reviews import parse_review
 from looop.model import hosts
 from looop.model.decision import parse_decision
 from looop.model.errors import BadInput
@@ -31,6 +30,7 @@ from looop.store import journal, seed
 from looop.store.ledger import Totals
 from looop.store.rules import watch_rules
 from looop.store.settings import read_settings
+from looop.tasks.reviewers import parse_review
 from tests.snapshots.test_snapshot_format import SAMPLE
 from tests.support.loop import NOON
 from tests.support.specs import PLAN, reject

@@ -15,8 +15,9 @@ from temporalio.service import RPCError
 from looop.cluster.temporal import Parcel, TurnWorkflow, Unreachable, connect
 from looop.model.actions import KillWorker, StartWorker, TellWorker
 from looop.model.errors import BadInput
-from looop.model.requests import WorkerRequest
+from looop.model.requests import AddTasks, NewTask, WorkerRequest
 from looop.model.settings import Cluster, Tls
+from tests.support.backlog import Backlog
 from tests.support.loop import Repo, until
 from tests.support.packages import package_index
 from tests.support.project import INSTALL, Project, with_submodule
@@ -134,6 +135,21 @@ def test_a_node_prepares_the_environment_once_and_its_checkout_and_checks_are_as
         lock.unlink()
         loop.tick(3_600)
         assert (loop.finish("waits").verify, project.changed("waits"), len(loop.costs)) == ("pass", ["M app.txt"], 5)
+
+
+def test_tasks_that_ran_on_a_node_land_and_one_that_conflicts_goes_back_to_a_node(loop, cluster):
+    queue, repo = Backlog(loop), loop.repo("test -s app.txt")
+    first = 'case "$prompt" in *Second*) echo second >> first.txt;; *Rival*) echo rival > app.txt;; *) echo one | tee app.txt > first.txt;; esac'
+    cluster.works(
+        f'case "$prompt" in *"could not land"*) grep -q "^<<<" app.txt && echo both > app.txt;; *) {first};; esac'
+    )
+    cluster.nodes[0].start()
+    for name, after in (("first", []), ("second", ["first"]), ("rival", [])):
+        loop.request(AddTasks([NewTask(name.title(), name)], after=after))
+    assert set(queue.drain().values()) == {"ready"}
+    assert queue.land("first", "second", "rival") == {"first": "landed", "second": "landed", "rival": "ready"}
+    assert queue.land("rival")["rival"] == "landed"
+    assert [repo.git("show", f"main:{name}") for name in ("app.txt", "first.txt")] == ["both", "one\nsecond"]
 
 
 def test_a_killed_node_is_a_failed_worker_that_is_booked_whole_and_not_run_again(loop, cluster):

@@ -2,10 +2,10 @@
 
 import time
 
-from looop.model.requests import AddTasks, NewTask
+from looop.model.requests import AddTasks, LandTasks, NewTask
 from looop.status.inbox import Inbox
 from looop.status.tasks import TaskViews
-from looop.store import tasks
+from looop.store import landings, tasks
 from tests.support.project import Project
 
 KEEP_ALERTS = "cat >> alerts; printf '\\f' >> alerts"
@@ -19,10 +19,18 @@ class Backlog(Project):
     def drain(self):
         """Ticks until no turn runs and a tick moves nothing."""
         deadline = time.monotonic() + 100
-        while self.loop.tick().moved or any(task.turn for task in tasks.read(self.loop.profile, "active")):
+        while self.loop.tick().moved or self._is_busy():
             assert time.monotonic() < deadline, self.loop.journal
             time.sleep(0.02)
         return self.states
+
+    def _is_busy(self):
+        profile = self.loop.profile
+        return any(task.turn for task in tasks.read(profile, "active")) or landings.being_tried(profile)
+
+    def land(self, *names):
+        self.loop.request(LandTasks(list(names)))
+        return self.drain()
 
     def run(self, script, *names, **fields):
         self.loop.works(script)

@@ -1,46 +1,103 @@
-"""Noticing what a person has done with the branch of a ready task."""
+"""Keeping tasks in step with git: what a person has merged, deleted or rewritten by hand."""
 
 from contextlib import suppress
 from dataclasses import replace
 
 from looop.model.errors import LooopError
+from looop.model.landing import Landed
 from looop.model.settings import Settings
 from looop.model.tasks import Task
-from looop.repos.publishing import branches_of, holds_the_change
-from looop.repos.source import Source
-from looop.store import journal, tasks
+from looop.repos.publishing import branches_of
+from looop.repos.source import Branch, Source
+from looop.repos.tracing import commits_by_task, holds_the_change
+from looop.store import journal, landings, outbox, tasks
 from looop.store.writer import Writer
+from looop.tasks.landing.moving import mark_landed
+
+REMEMBERED_ENDINGS = 1_000
 
 _looked_at: set[tuple[str, str]] = set()
 """Results that a tip is known not to hold."""
 
 
 def notice_merges(writer: Writer, settings: Settings) -> None:
-    """One that was merged or squashed has landed. One whose branch was deleted is dropped."""
+    """A repo whose branch looop may just have moved is left for its landing queue to look at."""
     profile = writer.profile
-    ready = [task for task in tasks.held_by(writer, "inbox") if task.state == "ready" and task.repo in settings.repos]
-    for name in {str(task.repo) for task in ready}:
+    moving = {repo for repo, attempt in landings.attempts(profile).items() if attempt.intent}
+    open_ones = [task for task in tasks.held_by(writer, "inbox", "landing") if task.may_land or task.state == "landing"]
+    for name in ({str(task.repo) for task in open_ones} | writer.state.tips.keys()) & settings.repos.keys() - moving:
         with suppress(LooopError):
             source = Source.find(profile, profile.expand(settings.repos[name].path))
-            branch, branches = source.branch(settings.repos[name].branch), branches_of(source, "looop")
-            for task in (task for task in ready if task.repo == name):
-                if _has_landed(source, task, branch.tip):
-                    _end(writer, replace(task, state="landed", detail=f"you merged it into {branch.name}"))
-                elif task.branch not in branches:
-                    _end(writer, replace(task, state="dropped", detail=f"its branch {task.branch} was deleted"))
+            branch = source.branch(settings.repos[name].branch)
+            notice_rewrite(writer, name, source, branch)
+            results = [task for task in open_ones if task.repo == name and task.commit]
+            branches = branches_of(source, "looop") if results else {}
+            for task in results:
+                with writer.transaction():
+                    _notice(writer, source, branch, task, has_its_branch=task.branch in branches)
 
 
-def _has_landed(source: Source, task: Task, tip: str) -> bool:
-    if (pair := (str(task.commit), tip)) in _looked_at:
-        return False
-    if holds_the_change(source, tip, str(task.base), str(task.commit)):
-        return True
+def notice_rewrite(writer: Writer, name: str, source: Source, branch: Branch) -> None:
+    """A landed task whose commit has left the branch is followed to its new one, or else is ready again."""
+    old_tip = writer.state.tips.get(name)
+    if old_tip in (None, branch.tip):
+        return
+    with writer.transaction():
+        if not source.git.is_ancestor(str(old_tip), branch.tip):
+            twins = commits_by_task(source, branch.tip, str(old_tip))
+            landed = {task_id for _, task_id, _ in tasks.lately_ended(writer.profile, REMEMBERED_ENDINGS)}
+            for task in tasks.read(writer.profile, "ended", sorted(landed)):
+                if task.repo == name and task.landed_as and not source.git.is_ancestor(task.landed_as, branch.tip):
+                    _follow(writer, source, branch, task, twins.get(task.id))
+        writer.stage(state=replace(writer.state, tips=writer.state.tips | {name: branch.tip}))
+
+
+def _notice(writer: Writer, source: Source, branch: Branch, task: Task, *, has_its_branch: bool) -> None:
+    assert task.change is not None
+    is_news = (pair := (str(task.commit), branch.tip)) not in _looked_at
+    if is_news and holds_the_change(source, branch.tip, *task.change):
+        landed = replace(task, detail=f"you merged it into {branch.name}", landing=None, landed_as=branch.tip)
+        mark_landed(writer, landed, f"task {task.id} landed: {landed.detail}")
+        return
     if len(_looked_at) > 10_000:
         _looked_at.clear()
     _looked_at.add(pair)
+    if not has_its_branch and task.state != "failed":
+        detail = f"its branch {task.branch} was deleted"
+        _tell(writer, replace(task, state="dropped", detail=detail, ended=writer.profile.clock()))
+    elif is_news and task.state == "ready" and not source.git.is_ancestor(str(task.base), branch.tip):
+        remark = f"{branch.name} was rewritten since it began, so only its own change would land"
+        if remark not in task.detail:
+            _tell(writer, replace(task, detail="; ".join(filter(None, [task.detail, remark]))))
+
+
+def _follow(writer: Writer, source: Source, branch: Branch, task: Task, twin: str | None) -> None:
+    profile = writer.profile
+    if twin:
+        row = Landed(twin, task.id, task.start_id, landings.snapshot_of(profile, task))
+        moved = replace(task, landed_as=twin, detail=task.detail.replace(str(task.landed_as)[:12], twin[:12]))
+        writer.stage(tasks.adding(profile, moved), landings.indexing(profile, row))
+    elif task.change and _still_holds(source, branch.tip, task):
+        writer.stage(tasks.adding(profile, replace(task, landing=None, landed_as=branch.tip)))
+    else:
+        has_its_branch = task.branch in branches_of(source, "looop")
+        detail = f"{branch.name} was rewritten, and no longer holds it"
+        lost = replace(task, state="ready" if has_its_branch else "failed", detail=detail, landed_as=None, returns=0)
+        writer.stage(outbox.posting(profile, "trouble", f"{_tell(writer, lost)}\n`looop inbox` has it again"))
+
+
+def _still_holds(source: Source, tip: str, task: Task) -> bool:
+    """What a revert goes back to is always in the history, so only its own commit says that it is there."""
+    assert task.change is not None
+    start, commit = task.change
+    with suppress(LooopError):
+        if task.landing:
+            start, commit = source.git.commit(f"{task.landed_as}^"), str(task.landed_as)
+        return holds_the_change(source, tip, start, commit)
     return False
 
 
-def _end(writer: Writer, task: Task) -> None:
-    line = journal.entry(writer.profile, f"task {task.id} {task.state}: {task.detail}")
-    writer.commit(*tasks.saving(writer.profile, replace(task, ended=writer.profile.clock())), line)
+def _tell(writer: Writer, task: Task) -> str:
+    line = f"task {task.id} {task.state}: {task.detail}"
+    writer.stage(*tasks.saving(writer.profile, task), journal.entry(writer.profile, line))
+    return line

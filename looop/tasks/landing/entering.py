@@ -1,0 +1,92 @@
+"""How a task gets into the landing queue, and its place in the line."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Literal
+
+from looop.model.admission import Later
+from looop.model.errors import BadInput, Refused
+from looop.model.names import MAX_BRANCH_CHARS
+from looop.model.tasks import Landing, Task
+from looop.model.workers import Check
+from looop.repos.publishing import branches_of
+from looop.repos.source import Source
+from looop.store import tasks
+from looop.store.profile import Profile
+
+_OF_ITS_WORKER = ("LOOOP_REPORTS_DIR", "LOOOP_WORKER")
+
+
+def with_leave(profile: Profile, task: Task, by: Literal["person", "reviewers"], checks: Sequence[Check]) -> Task:
+    """A check of its worker's reports says nothing of the tree that lands, and is not run again."""
+    assert task.change is not None
+    start, commit = task.change
+    kept = [check for check in checks if not any(name in check.cmd for name in _OF_ITS_WORKER)]
+    landing = Landing(by, ts=profile.clock(), start=start, commit=commit, checks=kept)
+    return replace(task, state="landing", detail="", landing=landing, ended=None)
+
+
+def require_landable(task: Task) -> None:
+    if task.may_land:
+        return
+    hints = {
+        "waiting": "`looop inbox` says what it needs",
+        "done": "it has nothing to land",
+        "failed": f"`looop task revise {task.id} TEXT` takes it up again",
+        "dropped": f"`looop task revise {task.id} TEXT` takes it up again",
+    }
+    raise Refused(f"task {task.id} is {task.state}, not ready; {hints.get(task.state, 'land it once it is')}")
+
+
+def as_on_its_branch(source: Source, tip: str, task: Task) -> Task:
+    """With what the person has committed there, also after a rebase."""
+    head = branches_of(source, "looop").get(task.branch or "")
+    if not (head and task.change) or head == task.commit:
+        return task
+    start, fork = task.change[0], source.git.run("merge-base", tip, head).stdout.decode().strip()
+    if not fork or (source.git.is_ancestor(start, head) and source.git.is_ancestor(fork, start)):
+        return replace(task, commit=head)
+    return replace(task, commit=head, base=fork, start=None)
+
+
+def revert_id(task_id: str) -> str:
+    return f"revert-{task_id}"[:MAX_BRANCH_CHARS].rstrip(".")
+
+
+def taking_back(source: Source, landed: Task, blank: Task) -> Task:
+    """A task that undoes `landed`. It gets a worker only if that does not go cleanly."""
+    assert landed.change is not None
+    before, after = landed.change
+    if landed.landing and landed.landed_as:  # Its own commit on the branch is more exact than its result.
+        before, after = source.git.commit(f"{landed.landed_as}^"), landed.landed_as
+    prompt = (
+        f'Revert "{landed.title}"\n\nTake back what task {landed.id} changed: `git diff {before[:12]} {after[:12]}`.'
+    )
+    landing = Landing("person", ts=blank.created, start=after, commit=before, checks=[])
+    return replace(blank, prompt=prompt, state="landing", landing=landing, reverts=landed.id)
+
+
+def line_up(profile: Profile, landing: Sequence[Task]) -> tuple[list[Task], dict[str, Later]]:
+    """Of one repo's tasks: those that can land, in order, and what each of the others waits for."""
+    line: dict[str, Task] = {}
+    waiting = sorted(landing, key=lambda task: (task.landing.ts if task.landing else 0, task.created, task.order))
+    needs = {task.id: _unlanded_before(profile, task) for task in waiting}
+    while able := [task for task in waiting if needs[task.id].keys() <= line.keys()]:
+        line |= {task.id: task for task in able}
+        waiting = [task for task in waiting if task.id not in line]
+    waits = {}
+    for task in waiting:
+        earlier, state = next(each for each in needs[task.id].items() if each[0] not in line)
+        waits[task.id] = Later("task", f"it lands after {earlier}, which is {state}")
+    return list(line.values()), waits
+
+
+def _unlanded_before(profile: Profile, task: Task) -> dict[str, str]:
+    """Each with its state."""
+    states = dict.fromkeys(task.after, "gone")
+    for task_id in task.after:
+        with suppress(BadInput):
+            if earlier := tasks.find(profile, task_id):
+                states[task_id] = earlier.state
+    return {task_id: state for task_id, state in states.items() if state not in ("landed", "done")}
