@@ -15,7 +15,7 @@ from looop.model.text import material, some_of
 from looop.model.workers import Check, CheckResult, failures_in_words
 from looop.repos.checkout import Checkout
 from looop.repos.checks import as_failure_of, check_commit
-from looop.repos.combining import OURS, THEIRS, combine, merge_commit
+from looop.repos.combining import OURS, THEIRS, Combined, combine, merge_commit
 from looop.repos.environments import Environments
 from looop.repos.folder import RepoFolder
 from looop.repos.repo import Repo
@@ -70,13 +70,20 @@ class Lander:
         for change in changes:
             if not (stack.commits.keys() >= set(change.after) and self._has(change)):
                 continue
-            combined = combine(self._repo, stack.top, change.start, change.commit)
+            combined = self._combine(stack, change)
             if combined.conflicts or combined.tree == stack.tree:
                 continue
             git = replace(self._repo.git, variables=self._batch.identity)
             top = git("commit-tree", combined.tree, "-p", stack.top, stdin=change.message)
             checks = list(dict.fromkeys([*stack.checks, *change.checks]))
             yield (stack := Stack(top, combined.tree, checks, stack.commits | {change.task: top}))
+
+    def _combine(self, stack: Stack, change: Change) -> Combined:
+        """What its worker has merged in from the branch is no part of its change."""
+        git = self._repo.git
+        fork = git.run("merge-base", self._tip.top, change.commit).stdout.decode().strip()
+        has_merged = fork not in ("", change.start) and git.is_ancestor(change.start, fork)
+        return combine(self._repo, stack.top, fork if has_merged else change.start, change.commit)
 
     def _has(self, change: Change) -> bool:
         try:
@@ -90,7 +97,7 @@ class Lander:
         if not self._has(change):
             problem = f"{self._repo.source.top} no longer has its commit {change.commit[:12]}"
             return Trial(self._batch.id, "at-fault", {change.task: ""}, problem=problem)
-        combined = combine(self._repo, self._tip.top, change.start, change.commit)
+        combined = self._combine(self._tip, change)
         if not combined.conflicts:
             return Trial(self._batch.id, "already-there", {change.task: self._tip.top})
         problem = f"it conflicts with {self._repo.branch.name} in {some_of(combined.conflicts)}"

@@ -59,7 +59,8 @@ class AutoWorkflow(PlainWorkflow):
         task = super()._ended(task)
         if task.state != "ready":
             return task
-        if why := self._why_it_asks(task):
+        is_reviewed = task.round.reviews.keys() >= set(SEATS)
+        if why := self._why_it_asks(task) or ("" if is_reviewed else "it was not reviewed"):
             return replace(task, detail="; ".join(filter(None, [f"it asks, as {why}", task.detail])))
         return with_leave(self.writer.profile, task, "reviewers", self.own_checks(task))
 

@@ -28,7 +28,11 @@ def review(
     """The task with what came of it, and a line for the journal."""
     profile, runner, seat = writer.profile, reviewers.runner, reviewers.next_seat(task.round)
     assert seat is not None
-    asked = Call(call_files.new_id(profile, "review"), "review", runner, reviewers.question(task, seat), limit_usd)
+    try:
+        question = reviewers.question(task, seat)
+    except BadInput as error:
+        return reviewers.without_a_verdict(task, str(error)), str(error)
+    asked = Call(call_files.new_id(profile, "review"), "review", runner, question, limit_usd)
     answer = call(writer, settings, asked, should_stop)
     task = tasks.load(writer, task.id) or task  # A person may have stopped it meanwhile.
     task = replace(task, cost_usd=round(task.cost_usd + answer.cost.usd, PRECISION))

@@ -218,7 +218,13 @@ def test_the_tutorial(loop):
     assert done.returncode == 0, done.stdout + done.stderr
     assert all(
         part in done.stdout
-        for part in ("verify: pass", "+    return a + b", "matched rule mend-practice", "Today  $0.0")
+        for part in (
+            "verify: pass",
+            "+    return a + b",
+            "matched rule mend-practice",
+            "landed fix-practice",
+            "Today  $0.0",
+        )
     )
     for command in re.findall(r"(?m)^looop ((?:\w+ ?)+)", blocks[-1]):
         loop.cli(*command.split(), "--help")

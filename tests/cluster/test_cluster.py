@@ -139,7 +139,7 @@ def test_a_node_prepares_the_environment_once_and_its_checkout_and_checks_are_as
 
 def test_tasks_that_ran_on_a_node_land_and_one_that_conflicts_goes_back_to_a_node(loop, cluster):
     queue, repo = Backlog(loop), loop.repo("test -s app.txt")
-    first = 'case "$prompt" in *Second*) echo second >> first.txt;; *Rival*) echo rival > app.txt;; *) echo one | tee app.txt > first.txt;; esac'
+    first = 'case "$prompt" in *Second*) echo second >> first.txt;; *Rival*) echo rival > app.txt;; *) echo one > app.txt; echo one > first.txt;; esac'
     cluster.works(
         f'case "$prompt" in *"could not land"*) grep -q "^<<<" app.txt && echo both > app.txt;; *) {first};; esac'
     )

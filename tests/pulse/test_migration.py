@@ -338,6 +338,13 @@ def test_an_answer_that_waited_is_heard_and_ended_work_can_be_revised_or_merged(
     assert [states(loop)[name] for name in ("asks", "ended")] == ["ready", "ready"]
 
 
+def test_work_that_the_old_release_finished_can_be_landed(loop, old):
+    old.work("ended")
+    old.repo.commit({"theirs": ""})
+    loop.cli("task", "land", "ended")
+    assert old.repo.git("diff", "--name-only", "looop/ended", "main") == "theirs"
+
+
 @pytest.mark.parametrize("ticks", range(8))
 def test_a_run_goes_on_from_each_of_its_steps_and_pays_for_none_twice(loop, old, ticks):
     old.start_loop("mend")

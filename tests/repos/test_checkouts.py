@@ -6,20 +6,10 @@ import subprocess
 import pytest
 
 from tests.support.loop import Repo
-from tests.support.project import FIX, IS_FIXED
+from tests.support.project import FIX, IS_FIXED, clone
 from tests.support.specs import CHECK, MEND, Runs, spec
 
 NO_NEW_TODO = "! git diff origin/main...HEAD | grep TODO"
-
-
-def clone(project, *options):
-    """Makes the person's repository a clone of what it was."""
-    origin, path = project.repo, project.loop.folder / "clone"
-    origin.git("config", "uploadpack.allowFilter", "true")
-    origin.git("clone", "-q", *options, f"file://{origin.path}", str(path))
-    project.repo = Repo.at(path)
-    project.set(path=str(path))
-    return project.repo
 
 
 @pytest.mark.parametrize("state", [("checkout", "-qb", "side", "HEAD~"), ("bisect", "start", "HEAD", "HEAD~2")])

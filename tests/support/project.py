@@ -97,3 +97,13 @@ def fails_once(loop):
     (memory := loop.folder / "memory").mkdir()
     loop.configure(sandbox={"write": [str(memory)]})
     return f'! mkdir "{memory}/failed" 2> /dev/null'
+
+
+def clone(project, *options):
+    """Makes the person's repository a clone of what it was."""
+    origin, path = project.repo, project.loop.folder / "clone"
+    origin.git("config", "uploadpack.allowFilter", "true")
+    origin.git("clone", "-q", *options, f"file://{origin.path}", str(path))
+    project.repo = Repo.at(path)
+    project.set(path=str(path))
+    return project.repo

@@ -35,6 +35,7 @@ def test_two_reviewers_who_see_the_task_and_the_diff_let_it_land(auto):
         ("echo x > x", [APPROVE, FOOLED], None, "reviewer B rejects it", 2),
         ("echo x > x", [says("Looks fine"), says("Yes")], None, "gave no verdict", 2),
         ("echo x > x", [], 0.05, "nothing for its reviews", 0),
+        ("seq 6000 > long", [], None, "cannot be shown to a reviewer", 0),
         ("git rm -q tests/a.txt", [], None, "it has a doubt", 0),
         ("printf 'a\\0b' > blob", [], None, "blob is binary", 0),
     ],

@@ -2,6 +2,8 @@
 
 import pytest
 
+from looop.model.requests import ChangeTask
+
 TWO_COMMITS = "echo 1 > file; git add file; git commit -qm one; echo 2 >> file"
 
 
@@ -85,6 +87,16 @@ def test_what_a_rewrite_took_out_does_not_come_back_with_a_task_that_began_on_it
     assert "main was rewritten since it began" in main.loop.cli("inbox").stdout
     main.land("w")
     assert main.repo.git("log", "--format=", "--name-only", "main").split() == ["w", ".gitignore", "app.txt"]
+
+
+def test_nor_does_what_a_worker_merged_in_and_the_person_then_reverted(main):
+    main.ready(w='touch w; case "$prompt" in *"Catch up"*) git merge -q --no-edit main;; esac')
+    main.repo.commit({"regretted": ""})
+    main.loop.request(ChangeTask("revise", "w", "Catch up"))
+    main.drain()
+    assert "regretted" in main.repo.git("ls-tree", "looop/w")
+    main.repo.git("revert", "--no-edit", "HEAD")
+    assert (main.land("w"), main.repo.git("show", "--format=", "--name-only")) == ({"w": "landed"}, "w")
 
 
 def test_a_main_that_is_gone_is_said_and_loses_nothing(main):
