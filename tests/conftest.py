@@ -9,9 +9,9 @@ import pytest
 from hypothesis import settings
 
 from looop.host import bubblewrap
+from tests.support.github import github  # noqa: F401
 from tests.support.loop import Loop
 from tests.support.machine import clean_environment, lacks
-from tests.support.services import github  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")

@@ -51,6 +51,8 @@ def init(
     say_what_decides(profile)
     if wanted and wanted.backlog:
         say(f"each open item of {wanted.backlog} becomes a task, and so does each that you commit later")
+    if recipe == "issues-to-prs":
+        say("an issue that you label `looop` becomes a task, and each ready task becomes a pull request")
     if is_blocked:
         raise LooopError("no worker is paid until the tests can run; what to type is above")
     say("next: `looop doctor` checks it, and `looop up` starts it")

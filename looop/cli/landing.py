@@ -9,7 +9,7 @@ from looop.model.requests import ChangeTask, Fleet, LandTasks
 from looop.model.text import some_of
 from looop.pulse.requests import submit
 from looop.status.tasks import TaskStatus, TaskViews
-from looop.store import landings, tasks
+from looop.store import landings, syncs, tasks
 from looop.store.holder import running_pulse
 from looop.store.profile import Profile
 from looop.tasks.landing.entering import revert_id
@@ -42,11 +42,11 @@ def _follow(profile: Profile, task_ids: list[str], *, wait: bool) -> None:
         say("looop is paused, so nothing lands until `looop resume`")
         raise typer.Exit(1 if wait else 0)
     if running_pulse(profile) and not wait:
-        say("the checks run on the tip of the branch first; `looop task` shows how it goes")
+        say("`looop task` shows how it goes")
         return
     found = _once_at_rest(profile, task_ids)
     show_table((each.task.id, each.task.state, _in_words(each)) for each in found)
-    if all(each.task.state == "landed" for each in found):
+    if all(each.task.state == "landed" or (each.task.is_pushed and not each.wait) for each in found):
         return
     for trouble in landings.troubles(profile):
         say(trouble.fix)
@@ -56,19 +56,23 @@ def _follow(profile: Profile, task_ids: list[str], *, wait: bool) -> None:
 
 
 def _once_at_rest(profile: Profile, task_ids: list[str]) -> list[TaskStatus]:
-    """Each has left the queue, or waits for something that a person has to do."""
     while True:
-        if not any(folder.is_supervised() for folder in landings.being_tried(profile)):
+        if not any(folder.is_supervised() for folder in (*landings.being_tried(profile), *syncs.under_way(profile))):
             if not running_pulse(profile):
                 submit(profile, Fleet("go-on-landing"))
             found = list(map(TaskViews(profile).named, task_ids))
-            if profile.paused.exists() or all(each.task.state != "landing" or each.wait for each in found):
+            if profile.paused.exists() or all(map(_is_at_rest, found)):
                 return found
         time.sleep(POLL_S)
+
+
+def _is_at_rest(found: TaskStatus) -> bool:
+    """It has left the queue, is in its pull request, or waits for something that a person has to do."""
+    return found.task.state != "landing" or found.task.is_pushed or bool(found.wait)
 
 
 def _in_words(found: TaskStatus) -> str:
     task = found.task
     if task.is_under_way and task.landing:
-        return f"sent back to its worker: {task.landing.objection.splitlines()[0]}"
-    return found.wait.why if found.wait else task.detail
+        return ": ".join(["sent back to its worker", *task.landing.objection.splitlines()[:1]])
+    return found.wait.why if found.wait else task.detail or found.in_words

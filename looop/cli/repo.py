@@ -55,7 +55,8 @@ def add(
     verify: Annotated[str | None, typer.Option(metavar="CMD", help="Runs its tests.")] = None,
     branch: Annotated[str | None, typer.Option(metavar="NAME", help="Work starts from it.")] = None,
     copy: Annotated[list[str] | None, typer.Option(metavar="FILE", help="An ignored file that it needs.")] = None,
-    land: Annotated[Literal["ask", "auto"] | None, typer.Option(help="Whether ready tasks wait for you.")] = None,
+    land: Annotated[Literal["ask", "auto", "pr"] | None, typer.Option(help="What becomes of a ready task.")] = None,
+    github: Annotated[str | None, typer.Option(metavar="OWNER/REPO", help="If its origin does not say.")] = None,
     backlog: Annotated[str | None, typer.Option(metavar="FILE", help="Its list of tasks; '' for none.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -69,7 +70,15 @@ def add(
     if made := seed.set_up(profile, bare=True):
         say(f"made {', '.join(made)} in {profile.root}")
     wishes = adding.Wishes(
-        name, branch, setup=setup, build=build, verify=verify, copy=copy or [], land=land, backlog=backlog
+        name,
+        branch,
+        setup=setup,
+        build=build,
+        verify=verify,
+        copy=copy or [],
+        land=land,
+        github=github,
+        backlog=backlog,
     )
     name = adding.add(profile, folder, wishes)
     raise typer.Exit(1 if try_and_tell(profile, name, as_json=as_json).outcome == "blocked" else 0)

@@ -13,7 +13,7 @@ from looop.cli.console import AsJson, profile_of, safe, say, show, show_json
 from looop.cli.sending import send
 from looop.model.requests import Fleet, Steer
 from looop.model.text import usd
-from looop.store import fleet, landings, seed
+from looop.store import fleet, landings, seed, syncs
 from looop.store.holder import Role, running_pulse
 from looop.store.profile import Profile
 from looop.store.settings import read_settings
@@ -136,7 +136,7 @@ def down(
 
     pid = daemon.stop(profile := profile_of(ctx))
     say(f"stopped the pulse (pid {pid})" if pid else "the pulse is not running")
-    if not keep_workers and (fleet.running_ids(profile) or landings.being_tried(profile)):
+    if not keep_workers and (fleet.running_ids(profile) or landings.being_tried(profile) or syncs.under_way(profile)):
         send(profile, Fleet("stop-all"))
 
 

@@ -13,7 +13,7 @@ import typer
 
 from looop.cli.console import profile_of
 from looop.host import files
-from looop.model.errors import BadInput, LooopError
+from looop.model.errors import BadInput
 from looop.model.names import check_name
 from looop.sensors.builtin import local
 from looop.sensors.builtin.fitting import Json, as_text, version_of
@@ -83,10 +83,7 @@ def github(
         return digest in (*state.seen.values(), *state.tried.values())
 
     profile, query = profile_of(ctx), Query(repo, only or ("issues", "prs", "ci"), label or [], unlabelled)
-    try:
-        _with_memory(ctx, name, lambda memory: read(profile, name, query, memory, is_dealt_with))
-    except (KeyError, TypeError) as error:
-        raise LooopError(f"GitHub's answer is not of the expected shape ({error!r})") from None
+    _with_memory(ctx, name, lambda memory: read(profile, name, query, memory, is_dealt_with))
 
 
 def _with_memory(ctx: typer.Context, name: str, take: Callable[[Json], Json]) -> None:

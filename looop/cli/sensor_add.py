@@ -12,6 +12,7 @@ from looop.cli.sending import send
 from looop.host.git import Git
 from looop.model.actions import WriteSensor
 from looop.model.errors import BadInput, Refused
+from looop.model.github import Address
 from looop.model.requests import Edit
 from looop.model.rules import check_expression
 from looop.model.schema import validate
@@ -95,15 +96,16 @@ def http(
 def github(
     ctx: typer.Context,
     name: Name,
-    repo: Annotated[str, typer.Argument(metavar="OWNER/REPO")],
+    repo: Annotated[str, typer.Argument(metavar="[HOST/]OWNER/REPO")],
     only: Annotated[list[str] | None, typer.Option(metavar="PART", help="issues, prs or ci; may repeat.")] = None,
     label: Annotated[list[str] | None, typer.Option(help="Only items that have it; may repeat.")] = None,
     unlabelled: Annotated[bool, typer.Option("--unlabelled", help="Only items that have no label.")] = False,
     interval: Interval = "2m",
 ) -> None:
     """Open issues and pull requests, and CI on the default branch, through gh. It can trigger loops."""
-    if not re.fullmatch(r"\w[\w.-]*/[\w.-]+", repo, re.ASCII) or set(only or []) - {"issues", "prs", "ci"}:
-        raise BadInput("the repo should be OWNER/REPO, and --only one of issues, prs and ci")
+    Address.parse(repo)
+    if set(only or []) - {"issues", "prs", "ci"}:
+        raise BadInput("--only should be one of issues, prs and ci")
     options = [*(f"--only={each}" for each in only or []), *(f"--label={each}" for each in label or [])]
     _write(
         ctx, name, script("github", name, [repo, *options, *(["--unlabelled"] if unlabelled else [])], interval, "3m")

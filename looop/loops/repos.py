@@ -23,9 +23,8 @@ class Tree:
     @classmethod
     def of(cls, profile: Profile, settings: Settings, name: str, ref: str | None = None) -> "Tree":
         """By default, the tip of the repo's branch."""
-        repo = settings.repo_named(name)
-        source = Source.find(profile, profile.expand(repo.path))
-        return cls(source, ref or source.branch(repo.branch).tip)
+        source, branch = Source.with_its_branch(profile, settings, name)
+        return cls(source, ref or branch.tip)
 
     @classmethod
     def at_base(cls, profile: Profile, run: Run) -> "Tree":

@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, model_validator
 
 from looop.model.actions import ACTIONS, Permission, check_action_name
-from looop.model.errors import Refused
+from looop.model.errors import BadInput, Refused
+from looop.model.github import Address
 from looop.model.hosts import check_entry
 from looop.model.schema import Body, Line, Name, Seconds, Strict, Usd, VariableName
 from looop.model.text import did_you_mean
@@ -94,6 +95,14 @@ def _inside_the_repo(glob: str) -> str:
 Glob = Annotated[Line, AfterValidator(_inside_the_repo)]
 
 
+def _an_address(text: str) -> str:
+    try:
+        Address.parse(text)
+    except BadInput as error:
+        raise ValueError(str(error)) from None
+    return text
+
+
 class Repo(Strict):
     path: FullPath
     branch: Line | None = None
@@ -105,7 +114,9 @@ class Repo(Strict):
     env: dict[VariableName, Annotated[str, Field(pattern=r"^[^\x00]*$")]] = Field(default_factory=dict)
     protect: list[Glob] = Field(default_factory=list)
     human_owned: list[Glob] = Field(default_factory=list)
-    land: Literal["ask", "auto"] = "ask"
+    land: Literal["ask", "auto", "pr"] = "ask"
+    github: Annotated[str, AfterValidator(_an_address)] | None = None
+    label: Annotated[Line, Field(pattern="^[^,]+$")] | None = "looop"
     backlog: Glob | None = None
 
     @model_validator(mode="before")
@@ -195,10 +206,14 @@ class Settings(Strict):
 
     def repo_settings(self, name: str) -> RepoSettings:
         repo = self.repo_named(name)
-        return RepoSettings(name, copy=repo.copies, **repo.model_dump(exclude={"path", "copies", "land", "backlog"}))
+        shared = repo.model_dump(exclude={"path", "copies", "land", "github", "label", "backlog"})
+        return RepoSettings(name, copy=repo.copies, of_origin=repo.land == "pr", **shared)
 
     def lands_by_itself(self, repo_name: str | None) -> bool:
         return repo_name in self.repos and self.repos[repo_name].land == "auto"
+
+    def opens_pull_requests(self, repo_name: str | None) -> bool:
+        return repo_name in self.repos and self.repos[repo_name].land == "pr"
 
     def runner_named(self, name: str) -> Runner | None:
         ready = next((Runner(kind=kind) for kind in AGENT_KINDS if kind == name), None)

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
+from looop.model.github import Issue, PullRequest
 from looop.model.rounds import Round
 from looop.model.state import Timer
 from looop.model.text import one_line
@@ -15,7 +16,8 @@ FIRST_RETRY_S = 2.5
 
 TaskState = Literal["queued", "working", "waiting", "ready", "landing", "landed", "done", "failed", "dropped"]
 WaitsFor = Literal["room", "money", "runner", "repo", "approval", "task"]
-Source = Literal["person", "rule", "decider", "loop"]
+Source = Literal["person", "rule", "decider", "loop", "issue"]
+Approver = Literal["person", "reviewers", "settings"]
 TurnKind = Literal["make", "baseline", "check", "finish"]
 """`finish` saves, publishes and checks what an earlier turn left."""
 
@@ -49,7 +51,7 @@ class Retry:
 class Landing:
     """Leave to land exactly the change from `start` to `commit`."""
 
-    by: Literal["person", "reviewers"]
+    by: Approver
     ts: float
     start: str
     commit: str
@@ -124,15 +126,22 @@ class Task:
 
     landing: Landing | None = None
     returns: int = 0
-    """How often the landing queue has sent it back to its worker."""
+    """How often landing has sent it back to its worker. With a pull request, since a person's last word."""
     landed_as: str | None = None
     """Its commit on the repo's branch. If a person merged it, the tip at which that was seen."""
     reverts: str | None = None
     """The task that it takes back."""
 
+    issue: Issue | None = None
+    pull: PullRequest | None = None
+    posted: list[str] = field(default_factory=list)
+    """The marks of its comments on GitHub."""
+    heard: list[str] = field(default_factory=list)
+    """The keys of the remarks from there that its worker has been given."""
+
     @property
     def title(self) -> str:
-        return one_line(self.prompt.strip().partition("\n")[0], 72)
+        return one_line(self.issue.title if self.issue else self.prompt.strip().partition("\n")[0], 72)
 
     @property
     def turn_id(self) -> str:
@@ -156,7 +165,24 @@ class Task:
         """Why a person should look before it lands. On a loop's reviews, the arbiter or a person has already ruled."""
         rejections = {} if self.loop else self.round.rejections
         said = (": ".join([f"reviewer {seat} rejects it", *each.findings[:1]]) for seat, each in rejections.items())
-        return [*(doubt.detail for doubt in self.round.doubts), *said]
+        return [*(doubt.detail for doubt in self.round.doubts), *said, *self._of_a_stranger]
+
+    @property
+    def reasons_not_to_push(self) -> list[str]:
+        """Pushed code runs in CI, with the repo's secrets. What a revision leaves unfinished may be a conflict."""
+        grave = ("human-owned", "secret", *(["unfinished"] if self.first_round else []))
+        return [*(doubt.detail for doubt in self.round.doubts if doubt.kind in grave), *self._of_a_stranger]
+
+    @property
+    def is_pushed(self) -> bool:
+        """Whether its pull request has all its work."""
+        return bool(self.pull and self.change and self.pull.basis == self.change[1])
+
+    @property
+    def _of_a_stranger(self) -> list[str]:
+        if not self.issue or self.issue.author_may_write:
+            return []
+        return [f"{self.issue.author} wrote its issue, and may not write to the repo"]
 
     @property
     def change(self) -> tuple[str, str] | None:

@@ -87,6 +87,8 @@ class RepoSettings:
     env: dict[str, str] = field(default_factory=dict)
     protect: list[str] = field(default_factory=list)
     human_owned: list[str] = field(default_factory=list)
+    of_origin: bool = False
+    """Whether work starts from `origin`'s branch, and not from the person's own."""
     package: str | None = None
     """Its folder in the repository. A node has to be told this and the next, as it has no clone of the person's."""
     copy_from: str | None = None

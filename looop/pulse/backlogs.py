@@ -15,9 +15,7 @@ from looop.tasks import backlog
 
 
 @dataclass(frozen=True)
-class Followed:
-    """The file as it was last read."""
-
+class LastRead:
     blob: str = ""
     keys: list[str] = field(default_factory=list)
 
@@ -37,8 +35,8 @@ def follow_backlogs(writer: Writer, settings: Settings) -> dict[str, str]:
 
 def _follow(writer: Writer, settings: Settings, name: str, file: str) -> None:
     profile, record = writer.profile, writer.profile.tasks / "backlogs" / f"{name}.json"
-    source = Source.find(profile, profile.expand(settings.repos[name].path))
-    branch, last = source.branch(settings.repos[name].branch), writer.cached(Followed, record) or Followed()
+    source, branch = Source.with_its_branch(profile, settings, name)
+    last = writer.cached(LastRead, record) or LastRead()
     match source.git("--literal-pathspecs", "ls-tree", "-l", branch.tip, "--", source.package + file).split():
         case ["100644" | "100755", "blob", blob, size, *_]:
             if int(size) > backlog.MAX_BYTES:
@@ -51,8 +49,10 @@ def _follow(writer: Writer, settings: Settings, name: str, file: str) -> None:
     keys = [backlog.key_of(item) for item in items]
     requested = TaskRequests(writer, settings, os.urandom(8).hex())
     _drop_the_unbegun(requested, name, set(last.keys) - set(keys), file)
-    requested.add(AddTasks([NewTask(item) for item in items], name, backlog=str(source.path / file)))
-    writer.stage(commits.put(record, Followed(blob, keys)))
+    requested.add(
+        AddTasks([NewTask(item) for item in items], name, backlog=str(source.path / file)), is_unattended=True
+    )
+    writer.stage(commits.put(record, LastRead(blob, keys)))
 
 
 def _drop_the_unbegun(requested: TaskRequests, repo: str, keys: set[str], file: str) -> None:

@@ -8,6 +8,7 @@ from looop.model.errors import LooopError, Refused
 from looop.model.settings import Settings
 from looop.model.tasks import Task
 from looop.model.text import some_of
+from looop.pulse.pulls import Pulls
 from looop.pulse.workflows import workflows
 from looop.repos.source import Source
 from looop.store import journal, landings, tasks
@@ -28,6 +29,15 @@ def advance_landings(writer: Writer, settings: Settings) -> list[str]:
     return lines
 
 
+def go_on(writer: Writer, settings: Settings) -> list[str]:
+    """One step of all landings, for a command that has no pulse to take them."""
+    pulls = Pulls(writer)
+    lines = [*pulls.hear(settings), *advance_landings(writer, settings)]
+    if any(not task.is_pushed for task in tasks.held_by(writer, "landing")):
+        pulls.start(settings)
+    return lines
+
+
 def catch_up_on_landings(writer: Writer, settings: Settings) -> None:
     """So that nobody drops or revises a task that has in fact landed."""
     for queue in _queues(writer, settings):
@@ -40,7 +50,8 @@ def land(writer: Writer, settings: Settings, task_ids: list[str]) -> str:
     profile = writer.profile
     named = [tasks.require(profile, task_id) for task_id in dict.fromkeys(task_ids)]
     new = [_with_a_persons_leave(writer, settings, task) for task in named if task.state not in ("landing", "landed")]
-    for task in new:
+    again = [replace(task, returns=0) for task in named if task.state == "landing" and task.pull]
+    for task in (*new, *again):
         writer.stage(*tasks.saving(profile, task))
     if new:
         writer.stage(journal.entry(profile, f"land {some_of([task.id for task in new], 20)} — by a person"))
@@ -48,6 +59,7 @@ def land(writer: Writer, settings: Settings, task_ids: list[str]) -> str:
     for queue in _queues(writer, settings):
         queue.try_afresh()
     advance_landings(writer, settings)
+    Pulls(writer).start(settings, afresh=True)
     unlanded = [task.id for task in named if task.state != "landed"]
     return f"landing {some_of(unlanded, 10)}" if unlanded else "that has already landed"
 
@@ -64,27 +76,27 @@ def revert(writer: Writer, settings: Settings, task_id: str, request_id: str) ->
     if earlier and earlier.reverts == task_id and earlier.created >= (landed.ended or 0) and earlier.state == "landed":
         raise Refused(f"task {task_id} was taken back by {own_id}; `looop task revert {own_id}` restores it")
     blank = adding.new_task(writer, settings, request_id, "person", repo=landed.repo, runner=None)
-    adding.add(writer, [entering.taking_back(_source_of(writer, settings, landed), landed, replace(blank, id=own_id))])
+    source, _ = Source.with_its_branch(profile, settings, landed.repo)
+    adding.add(writer, [entering.taking_back(source, landed, replace(blank, id=own_id))])
     writer.commit(journal.entry(profile, f"revert {task_id}, as task {own_id} — by a person"))
-    advance_landings(writer, settings)
+    go_on(writer, settings)
     return f"landing {own_id}"
 
 
 def _with_a_persons_leave(writer: Writer, settings: Settings, task: Task) -> Task:
     entering.require_landable(task)
-    source = _source_of(writer, settings, task)
-    task = entering.as_on_its_branch(source, source.branch(settings.repo_named(str(task.repo)).branch).tip, task)
-    if task.state == "failed":
+    source, branch = Source.with_its_branch(writer.profile, settings, task.repo)
+    task = entering.as_on_its_branch(source, branch.tip, task)
+    if task.state == "failed" or task.pull:
         task = replace(task, returns=0)
     return entering.with_leave(writer.profile, task, "person", workflows(writer, settings)(task).own_checks(task))
 
 
-def _source_of(writer: Writer, settings: Settings, task: Task) -> Source:
-    return Source.find(writer.profile, writer.profile.expand(settings.repo_named(str(task.repo)).path))
-
-
 def _queues(writer: Writer, settings: Settings) -> "list[LandingQueue]":
-    repos = {*landings.repos(writer.profile), *(str(task.repo) for task in tasks.held_by(writer, "landing"))}
+    landing = {
+        str(task.repo) for task in tasks.held_by(writer, "landing") if not settings.opens_pull_requests(task.repo)
+    }
+    repos = {*landings.repos(writer.profile), *landing}
     if not repos:
         return []
     from looop.tasks.landing.queue import LandingQueue

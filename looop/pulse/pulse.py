@@ -13,7 +13,7 @@ from looop.pulse.report import report_error
 from looop.pulse.session import Session
 from looop.pulse.tick import tick
 from looop.pulse.watcher import Watcher
-from looop.store import fleet, landings, requests
+from looop.store import fleet, landings, requests, syncs
 from looop.store.lock import Lost
 from looop.store.vitals import BEAT_S
 from looop.store.worker_folder import WorkerFolder
@@ -63,7 +63,7 @@ class Pulse:
         self._errors, self._moves = 0, self._moves + 1 if outcome.moved else 0
         if outcome.moved:
             self._echoes = Echoes()
-        waits = [*session.sensors.waits(), *session.queue.waits(session.next_recurring)]
+        waits = [*session.sensors.waits(), *session.queue.waits(session.next_recurring), *session.pulls.waits()]
         holds = (attempt.hold for attempt in landings.attempts(session.profile).values())
         waits += [hold.wait for hold in holds if hold and hold.wait.holds(clock())]
         return next_wake(outcome, self._moves, session.state, waits, began)
@@ -103,8 +103,13 @@ class Pulse:
         session = self._session
         if self._errors:
             return not session.vitals.error and bool(requests.pending(session.profile))
-        has_a_trial = any(not folder.is_supervised() for folder in landings.being_tried(session.profile))
-        has_work = (session.queue.is_behind or has_a_trial) and not session.paused
+        errands = [
+            *landings.being_tried(session.profile),
+            *syncs.under_way(session.profile, syncs.repos(session.settings)),
+        ]
+        has_work = (
+            session.queue.is_behind or any(not folder.is_supervised() for folder in errands)
+        ) and not session.paused
         return bool(
             has_work or session.sensors.has_news() or requests.pending(session.profile) or self._workers_have_news()
         )

@@ -90,6 +90,7 @@ def _close_for_the_decider(writer: Writer, ask: Ask, request: Respond) -> str:
 def _close(writer: Writer, ask: Ask, request: Respond) -> str:
     profile, settled = writer.profile, "answered" if request.kind == "answer" else "denied"
     line = f"{settled} ask {ask.id}: {ask.action.headline}" + (f" — {request.text}" if request.text else "")
+    line += f" — by {request.by}" if request.by != Respond.by else ""
     closed = asks.closing(profile, ask, "answered" if request.kind == "answer" else "denied", request.text, request.by)
     writer.stage(journal.entry(profile, line), *closed)
     return f"{settled}: {ask.summary}"

@@ -21,6 +21,7 @@ from looop.model.world import RULES, SETTINGS, World, script_key
 from looop.policy.documents import Documents
 from looop.policy.schedules import ScheduleFile, Schedules
 from looop.pulse.opening import open_writer
+from looop.pulse.pulls import Pulls
 from looop.pulse.requests import RequestHandler, apply_requests
 from looop.pulse.resting_queue import RestingQueue
 from looop.sensors.sensors import Sensors
@@ -50,6 +51,7 @@ class Session:
         self.schedules = Schedules(profile)
         self.schedule_files: dict[str, ScheduleFile] = {}
         self.loops, self.queue = Triggers(self.writer), RestingQueue(self.writer)
+        self.pulls = Pulls(self.writer)
         self.alert_sender = AlertSender(profile)
         self.cleaned = self.merges_noticed = Wait(0, 0)
         self.backlog_problems: dict[str, str] = {}

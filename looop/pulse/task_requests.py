@@ -66,7 +66,7 @@ class TaskRequests:
         return landing.land(self.writer, self.settings, request.tasks)
 
     def go_on_landing(self) -> str:
-        return "; ".join(landing.advance_landings(self.writer, self.settings))
+        return "; ".join(landing.go_on(self.writer, self.settings))
 
     def revert(self, task_id: str) -> str:
         self.catch_up()
@@ -83,7 +83,7 @@ class TaskRequests:
         landing.catch_up_on_landings(self.writer, self.settings)
         Queue(self.writer, self.settings, workflows(self.writer, self.settings), may_start=False).advance()
 
-    def add(self, request: AddTasks) -> str:
+    def add(self, request: AddTasks, *, is_unattended: bool = False) -> str:
         writer, profile = self.writer, self.writer.profile
         only_repo = next(iter(self.settings.repos)) if len(self.settings.repos) == 1 else None
         if not request.repo and len(self.settings.repos) > 1:
@@ -96,8 +96,12 @@ class TaskRequests:
         new = self._named(blank, request)
         if request.cron:
             return self._schedule(new[0], request.cron)
-        if request.by_agent:
-            new = [self._as_the_decider_may(task) for task in new]
+        if request.by_agent or (is_unattended and not blank.confined):
+            adder = "Your agent" if request.by_agent else "The backlog"
+            new = [
+                adding.as_permitted(writer, self.settings, t, f"{adder} has added task {t.id}. May it start?")
+                for t in new
+            ]
         adding.add(writer, new)
         if request.backlog and blank.repo:
             self._protect(blank.repo, Path(request.backlog))
@@ -155,7 +159,8 @@ class TaskRequests:
             self._queue().advance(lambda each: each.id == task_id)
             return "stopped; its work is being saved"
         what = "stopped" if before.is_under_way else "dropped"
-        return f"{what}; its branch {task.branch} stays" if task.branch else what
+        what += f"; its branch {task.branch} stays" if task.branch else ""
+        return what + (f", and {task.pull.url} is yours to close" if task.pull else "")
 
     def _queue(self, quiet_about: str = "") -> Queue:
         return Queue(self.writer, self.settings, workflows(self.writer, self.settings), quiet_about=quiet_about)
@@ -179,17 +184,6 @@ class TaskRequests:
                 task = adding.asking_to_start(self.writer, task, question, f"-{like}\n+{key}")
             found[task_id] = task
         return list(found.values())
-
-    def _as_the_decider_may(self, task: Task) -> Task:
-        permission = self.settings.permission("start_worker", confined=task.confined)
-        if permission == "deny":
-            raise Refused("permissions.start_worker is deny")
-        if permission == "allow":
-            return task
-        evidence = "\n\n".join(filter(None, [task.prompt, task.verify_cmd and f"$ {task.verify_cmd}"]))
-        return adding.asking_to_start(
-            self.writer, task, f"Your agent has added task {task.id}. May it start?", evidence
-        )
 
     def _schedule(self, template: Task, cron: str) -> str:
         profile = self.writer.profile

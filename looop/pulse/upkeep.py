@@ -41,8 +41,10 @@ def advance_the_queue(session: Session) -> Pass:
         session.merges_noticed = Wait(now, now + MERGES_EVERY_S)
         notice_merges(writer, settings)
         session.backlog_problems = follow_backlogs(writer, settings)
+    heard = session.pulls.hear(settings)
     passed = session.queue.advance(settings)
-    return replace(passed, lines=[*passed.lines, *advance_landings(writer, settings)])
+    session.pulls.start(settings)
+    return replace(passed, lines=[*heard, *passed.lines, *advance_landings(writer, settings)])
 
 
 def fire_schedules(session: Session, world: World) -> World:

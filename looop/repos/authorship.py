@@ -31,21 +31,24 @@ def signs_commits(source: Source) -> bool:
     return theirs[-1:] == ["true"]
 
 
-def sign(source: Source, tip: str, commits: Sequence[str]) -> list[str]:
+def sign(source: Source, commits: Sequence[str]) -> list[str]:
     """The same trees and messages, one on the other. Nobody is asked for a passphrase."""
-    signed = [tip]
-    with tempfile.TemporaryDirectory(dir=source.profile.landings) as folder:
+    signed: dict[str, str] = {}
+    with tempfile.TemporaryDirectory(dir=source.profile.state.parent) as folder:
         config = (f"gpg.openpgp.program={_gpg_that_asks_nothing(source, Path(folder))}",)
         variables = identity_of(source) | {"SSH_ASKPASS_REQUIRE": "never"}
         git = replace(source.git, config=config, variables=variables, timeout_s=SIGN_WITHIN_S)
         for commit in commits:
             message = git.output("cat-file", "commit", commit).partition(b"\n\n")[2]
+            parents = [
+                word for each in git("rev-parse", f"{commit}^@").split() for word in ("-p", signed.get(each, each))
+            ]
             try:
-                signed.append(git("commit-tree", "-S", f"{commit}^{{tree}}", "-p", signed[-1], stdin=message))
+                signed[commit] = git("commit-tree", "-S", f"{commit}^{{tree}}", *parents, stdin=message)
             except GitError as error:
                 fix = "unlock your signing key; `looop task land ID` then tries again at once, with no new check"
                 raise RepoTrouble(f"its commits cannot be signed: {error}", fix) from None
-    return signed[1:]
+    return list(signed.values())
 
 
 def _gpg_that_asks_nothing(source: Source, folder: Path) -> Path:

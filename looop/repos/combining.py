@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from looop.host import files
 from looop.model.errors import RepoTrouble
+from looop.model.text import material
 from looop.repos.repo import Repo
 
 # These label the two sides of a conflict.
@@ -43,6 +44,16 @@ def combine(repo: Repo, onto: str, start: str, commit: str) -> Combined:
     return Combined(tree, (paths or ["its folders"]) if merged.code else [], account)
 
 
+def fork_of(repo: Repo, tip: str, commit: str) -> str | None:
+    return repo.git.run("merge-base", tip, commit).stdout.decode().strip() or None
+
+
+def own_start(repo: Repo, tip: str, start: str, commit: str) -> str:
+    """What a worker has merged in from the branch is no part of its change."""
+    fork = fork_of(repo, tip, commit)
+    return fork if fork and fork != start and repo.git.is_ancestor(start, fork) else start
+
+
 def merge_commit(repo: Repo, tree: str, onto: str, commit: str) -> str:
     return repo.git("commit-tree", tree, "-p", onto, "-p", commit, "-m", f"Merge {commit[:12]}")
 
@@ -55,3 +66,11 @@ def merge(repo: Repo, onto: str, start: str, commit: str) -> str | None:
         return onto
     combined = combine(repo, onto, start, commit)
     return None if combined.conflicts else merge_commit(repo, combined.tree, onto, commit)
+
+
+def conflicts_in_words(account: str) -> str:
+    """For a worker."""
+    return (
+        f"{material(account)}\nThe conflicts are committed with their markers. The side marked {OURS} is what others "
+        f"have landed, and the side marked {THEIRS} is yours. Keep what both were meant to do."
+    )

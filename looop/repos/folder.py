@@ -21,6 +21,7 @@ class RepoFolder:
 
     mirror = Below("mirror.git")
     mirror_lock = Below("mirror.lock")
+    fetch_lock = Below("fetch.lock")
     source = Below("source.git")
     """On a node, this stands in for the person's repository."""
     downloads = Below("downloads")

@@ -45,7 +45,7 @@ class Repo:
         self.folder = RepoFolder.of(profile, settings.folder_name)
         self.source = Source.find(profile, path)
         self.package = self.source.package if settings.package is None else settings.package
-        self.branch = self.source.branch(settings.branch)
+        self.branch = self.source.branch(settings.branch, of_origin=settings.of_origin)
         self.base = base or self.branch.tip
         self.mirror = Mirror(self.folder, self.source)
         self.mirror.update(self.branch)

@@ -6,13 +6,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from looop.host import files
 from looop.host.git import Git, GitError
 from looop.model.errors import Refused
 from looop.model.text import did_you_mean
 from looop.store.profile import Profile
+
+if TYPE_CHECKING:
+    from looop.model.settings import Settings
 
 HEADS, TAGS, ORIGIN = "refs/heads/", "refs/tags/", "refs/remotes/origin/"
 
@@ -50,6 +53,13 @@ class Source:
         top = path.parents[package.count("/") - 1] if package else path
         return cls(profile, top, (path / git_dir).resolve(), package, object_format)
 
+    @classmethod
+    def with_its_branch(cls, profile: Profile, settings: "Settings", name: str | None) -> tuple[Self, Branch]:
+        """Of a repo in the settings. Raises Refused."""
+        repo = settings.repo_named(name or "")
+        source = cls.find(profile, profile.expand(repo.path))
+        return source, source.branch(repo.branch, of_origin=repo.land == "pr")
+
     @property
     def path(self) -> Path:
         return self.top / self.package
@@ -63,12 +73,13 @@ class Source:
         entries = (entry.partition("\n") for entry in self.git.items("config", "-z", "--list"))
         return {key: value for key, _, value in entries}
 
-    def branch(self, name: str | None) -> Branch:
+    def branch(self, name: str | None, *, of_origin: bool = False) -> Branch:
         """By default, the one that `origin` calls its default. Raises Refused if there is no such branch."""
         listing = self.git("for-each-ref", "--format=%(refname) %(objectname) %(symref)", HEADS, TAGS, ORIGIN)
         rows = [line.split(" ") for line in listing.split("\n") if line]
         refs = {ref: commit for ref, commit, _ in rows}
-        tips = {ref.removeprefix(kind): refs[ref] for kind in (ORIGIN, HEADS) for ref in refs if ref.startswith(kind)}
+        kinds = (HEADS, ORIGIN) if of_origin else (ORIGIN, HEADS)  # The last wins.
+        tips = {ref.removeprefix(kind): refs[ref] for kind in kinds for ref in refs if ref.startswith(kind)}
         if not tips:
             raise Refused(f"{self.top} has no commit on any branch; commit something first")
         origins = [target.removeprefix(ORIGIN) for ref, _, target in rows if ref == f"{ORIGIN}HEAD"]
@@ -85,7 +96,6 @@ class Source:
             raise Refused(f"cannot tell which branch of {self.top} work starts from; set the repo's `branch`") from None
 
     def fetch(self, origin: Path | str, refspec: str) -> None:
-        """From a repository on this machine."""
         self.git("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", origin, refspec)
 
     def require_package(self, commit: str) -> None:

@@ -26,11 +26,12 @@ from looop.repos.folder import RepoFolder
 from looop.runners.environment import find_program
 from looop.sandbox.grants import grants
 from looop.sensors.sensors import Sensors
+from looop.setup.github_checkup import problems_of
 from looop.setup.programs import missing_program
 from looop.snapshots.chain import Chain
 from looop.snapshots.signed_policy import SignedPolicy
 from looop.status.health import Health
-from looop.store import asks, outbox, seed
+from looop.store import asks, outbox, seed, syncs
 from looop.store.holder import Holder
 from looop.store.ledger import Ledger
 from looop.store.profile import Profile
@@ -63,6 +64,7 @@ def check_up(profile: Profile, *, live: bool) -> Iterator[Finding]:
         "policy": _policy,
         "sensors": _sensors_and_rules,
         "workers": _workers,
+        "github": _github,
         "cluster": _cluster,
         "alerts": _alerts,
         "ledger": _ledger,
@@ -190,6 +192,14 @@ def _workers(profile: Profile, settings: Settings) -> Iterator[Finding]:
             yield Finding(
                 "repo", "note", f"{name}: its verify has not been seen to run; `looop repo check {name}` tries"
             )
+
+
+def _github(profile: Profile, settings: Settings) -> Iterator[Finding]:
+    for name in syncs.repos(settings):
+        failed = [Finding("github", "fail", f"{name}: {why}", fix) for why, fix in problems_of(profile, settings, name)]
+        yield from failed or [
+            Finding("github", "ok", f"{name}: gh reads its issues, pull requests and CI, and git may push")
+        ]
 
 
 def _cluster(profile: Profile, settings: Settings) -> Iterator[Finding]:

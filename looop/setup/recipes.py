@@ -2,9 +2,8 @@
 
 import io
 import os
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -12,6 +11,7 @@ from ruamel.yaml import YAML
 
 from looop.host import files
 from looop.model.errors import BadInput
+from looop.model.github import Address
 from looop.policy.edits import keep_replaced
 from looop.repos.folder import RepoFolder
 from looop.repos.source import Source
@@ -22,7 +22,7 @@ from looop.store.profile import Profile
 from looop.store.rules import watch_rules
 from looop.store.settings import read_settings
 
-RecipeName = Literal["keep-tests-green", "backlog", "triage-issues", "daily-digest"]
+RecipeName = Literal["keep-tests-green", "backlog", "issues-to-prs", "triage-issues", "daily-digest"]
 
 # The check has its own limit, `worker_timeout`. This only has to outlast a set-up and two runs.
 _TESTS_TIMEOUT = "1d"
@@ -50,22 +50,26 @@ class Recipe:
     ) -> "Recipe":
         """Raises BadInput, before anything is written, for what it needs and cannot find."""
         source = repos.locate(profile, repo)
-        remote = source.origin_url or ""
-        github = github or next(iter(re.findall(r"github\.com[:/](.+?)(?:\.git)?/?$", remote)), None)
-        if name == "triage-issues" and not re.fullmatch(r"\w[\w.-]*/[\w.-]+", github or "", re.ASCII):
-            raise BadInput(f"the origin of {repo} is not on GitHub; name it, as in --github OWNER/REPO")
+        if name == "issues-to-prs":
+            repos.require_an_origin_on_github(source, github)
+        elif name == "triage-issues":
+            if not (address := Address.parse(github) if github else Address.of_origin(source.origin_url or "")):
+                raise BadInput(f"the origin of {repo} is not on GitHub; name it, as in --github OWNER/REPO")
+            github = str(address)
         if backlog and name != "backlog":
             raise BadInput("--from goes with --recipe backlog")
         return cls(name, source, verify, github, _backlog_of(source, backlog) if name == "backlog" else None)
 
     @property
     def runs_tests(self) -> bool:
-        return self.name in ("keep-tests-green", "backlog")
+        return self.name in ("keep-tests-green", "backlog", "issues-to-prs")
 
     def add_repo(self, profile: Profile) -> str:
         """Returns its name."""
         watch_rules(profile)
         wishes = repos.Wishes(verify=self.verify, backlog=self.backlog)
+        if self.name == "issues-to-prs":
+            wishes = replace(wishes, land="pr", github=self.github)
         name = repos.add(profile, self.source.path, wishes, proposing=self.runs_tests)
         if self.runs_tests and not read_settings(profile).repos[name].verify:
             raise BadInput(
@@ -98,7 +102,7 @@ class Recipe:
             watch += [profile.settings, RepoFolder.of(profile, repo_name).tried] if kind == "verify" else []
             return f"sensors/{name}.sh", script(kind, name, args, interval, timeout, watch)
 
-        if self.backlog:  # The repo's setting is all that it needs.
+        if self.name in ("backlog", "issues-to-prs"):  # The repo's settings are all that they need.
             return
         if self.runs_tests:
             yield sensor("tests", "verify", [repo_name], "30m", _TESTS_TIMEOUT)

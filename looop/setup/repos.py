@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from looop.model.errors import BadInput, Refused, RepoTrouble
+from looop.model.github import Address
 from looop.model.schema import validate
 from looop.model.settings import Settings
 from looop.model.text import some_of
@@ -39,6 +40,7 @@ class Wishes:
     verify: str | None = None
     copy: list[str] = field(default_factory=list)
     land: str | None = None
+    github: str | None = None
     backlog: str | None = None
 
 
@@ -72,11 +74,13 @@ def add(profile: Profile, path: Path, wishes: Wishes, *, proposing: bool = True)
     source = locate(profile, path, wishes.branch or entry.get("branch"))
     if name not in settings.repos or profile.expand(entry["path"]).resolve() != source.path:
         entry["path"] = str(source.path)
-    given = {key: getattr(wishes, key) for key in ("branch", "setup", "build", "verify", "land", "backlog")}
+    given = {key: getattr(wishes, key) for key in ("branch", "setup", "build", "verify", "land", "github", "backlog")}
     entry |= {key: value or None for key, value in given.items() if value is not None}
     if wishes.copy:
         entry["copy"] = list(dict.fromkeys([*entry.get("copy", []), *wishes.copy]))
     validate(Settings, {"repos": {name: entry}}, "repo add")
+    if entry.get("land") == "pr":
+        require_an_origin_on_github(source, entry.get("github"))
     if proposing and not ("setup" in entry and entry.get("verify")):
         with scratch_workspace(
             shell_for(profile, settings), RepoSettings(name, entry.get("branch")), source.path
@@ -84,6 +88,13 @@ def add(profile: Profile, path: Path, wishes: Wishes, *, proposing: bool = True)
             entry = _completed(entry, propose(found.checkout.repo))
     repos.write_entry(profile, name, entry)
     return name
+
+
+def require_an_origin_on_github(source: Source, github: str | None) -> None:
+    if not source.origin_url:
+        raise BadInput(f"{source.top} has no remote called origin, so nothing could be pushed")
+    if not (Address.parse(github) if github else Address.of_origin(source.origin_url)):
+        raise BadInput(f"cannot tell where the origin of {source.top} is on GitHub; say --github OWNER/REPO")
 
 
 def _completed(entry: dict[str, Any], proposal: Proposal) -> dict[str, Any]:

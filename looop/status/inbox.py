@@ -17,7 +17,7 @@ from looop.store.profile import Profile
 
 COUNTED_ENDINGS = 1_000
 
-ItemKind = Literal["ready", "doubt", "asks", "approve", "no-money", "waits", "gave-up", "failed", "trouble"]
+ItemKind = Literal["ready", "review", "doubt", "asks", "approve", "no-money", "waits", "gave-up", "failed", "trouble"]
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Inbox:
         asking = {ask.task for ask in waiting}
         items = [_of_a_task(task, health.settings or Settings()) for task in needy if task.id not in asking]
         items += map(_of_an_ask, waiting)
-        items += _held_at_landing(profile) if health.task_counts["landing"] else []
+        items += _of_the_landing(profile) if health.task_counts["landing"] else []
         has_work = any(health.task_counts[shelf] for shelf in ("active", "queued", "landing"))
         troubles = (each for each in health.troubles if each.alerts or (each.key == "pulse" and has_work))
         items += (Item("trouble", each.key, one_line(each.message), command=each.fix) for each in troubles)
@@ -92,11 +92,17 @@ def _of_a_task(task: Task, settings: Settings) -> Item:
     )
 
 
-def _held_at_landing(profile: Profile) -> list[Item]:
+def _of_the_landing(profile: Profile) -> list[Item]:
     from looop.status.tasks import TaskViews  # Loading it would slow every other inbox.
 
-    found = map(TaskViews(profile).of, tasks.read(profile, "landing"))
-    return [Item("waits", each.task.id, each.task.title, each.wait.why) for each in found if each.wait]
+    items = []
+    for found in map(TaskViews(profile).of, tasks.read(profile, "landing")):
+        task, url = found.task, found.task.pull.url if found.task.pull else ""
+        if found.wait:
+            items.append(Item("waits", task.id, task.title, found.wait.why, url))
+        elif task.pull and task.is_pushed:
+            items.append(Item("review", task.id, task.title, f"{found.size}  {task.pull.ci}".strip(), url))
+    return items
 
 
 def _of_an_ask(ask: Ask) -> Item:

@@ -15,7 +15,7 @@ from looop.model.tasks import Recurring, Task
 from looop.model.text import one_line, usd
 from looop.model.waiting import local_time, utc_time
 from looop.model.workers import Doubt
-from looop.store import landings, tasks
+from looop.store import landings, syncs, tasks
 from looop.store.ledger import Ledger
 from looop.store.profile import Profile
 from looop.store.settings import read_settings
@@ -44,8 +44,10 @@ class TaskStatus:
             return f"waits for {self.wait.waits_for}: {self.wait.why}"
         if task.state == "working":
             return f"round {len(task.latest_rounds)}"
+        if task.state == "landing" and task.pull and task.is_pushed:
+            return "; ".join(filter(None, [task.pull.url, task.pull.ci]))
         if task.state == "landing":
-            return "it is being checked on the tip of the branch"
+            return "it is on its way to the branch"
         verdict = {"pass": "checks pass", "fail": "checks fail", None: ""}[task.verify]
         doubts = (f"{doubt.kind}: {doubt.detail}" for doubt in self.doubts)
         return "; ".join(filter(None, [self.size, verdict, *doubts, task.detail.partition("\n")[0]]))
@@ -60,6 +62,8 @@ class TaskStatus:
             "doubts": [doubt.kind for doubt in self.doubts],
             "size": self.size,
             "landed_as": task.landed_as,
+            "issue": task.issue.number if task.issue else None,
+            "pull_request": task.pull.url if task.pull else None,
             "rounds": len(task.rounds),
             "created": utc_time(task.created),
         }
@@ -115,8 +119,11 @@ class TaskViews:
         profile, waits = self._profile, dict[str, Later]()
         landing, attempts = tasks.read(profile, "landing"), landings.attempts(profile)
         for repo in {str(task.repo) for task in landing}:
-            line, behind_others = line_up(profile, [task for task in landing if task.repo == repo])
-            waits |= behind_others
+            is_local = not self.settings.opens_pull_requests(repo)
+            line, behind_others = line_up(profile, [task for task in landing if task.repo == repo], together=is_local)
+            waits |= behind_others | {task.id: Later("approval", task.detail) for task in line if task.detail}
+            if trouble := None if is_local else syncs.trouble_of(profile, repo):
+                waits |= {task.id: Later("repo", trouble.message) for task in line if not task.is_pushed}
             if (attempt := attempts.get(repo)) and attempt.hold and not attempt.awaits_a_trial:
                 waits |= {task.id: Later("repo", attempt.hold.problem) for task in line}
         return waits

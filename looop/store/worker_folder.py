@@ -41,9 +41,9 @@ class WorkerFolder:
     log_piece = Below("log-piece.json")
     deaths = Below("envoy-deaths")
     delivered = Below("delivered")
-    batch = Below("batch.json")
-    trial = Below("trial.json")
-    """These two are only in a lander's folder."""
+    order = Below("order.json")
+    answer = Below("answer.json")
+    """What a lander or a syncer is to do, and what came of it."""
     git = Below("result.git")
     environments = Below("environments")
 

@@ -11,11 +11,11 @@ from looop.host import files
 from looop.host.git import GitError
 from looop.model.errors import LooopError, RepoTrouble, cause_of
 from looop.model.landing import Batch, Change, Finding, Trial, next_try
-from looop.model.text import material, some_of
+from looop.model.text import some_of
 from looop.model.workers import Check, CheckResult, failures_in_words
 from looop.repos.checkout import Checkout
 from looop.repos.checks import as_failure_of, check_commit
-from looop.repos.combining import OURS, THEIRS, Combined, combine, merge_commit
+from looop.repos.combining import Combined, combine, conflicts_in_words, merge_commit, own_start
 from looop.repos.environments import Environments
 from looop.repos.folder import RepoFolder
 from looop.repos.repo import Repo
@@ -79,11 +79,8 @@ class Lander:
             yield (stack := Stack(top, combined.tree, checks, stack.commits | {change.task: top}))
 
     def _combine(self, stack: Stack, change: Change) -> Combined:
-        """What its worker has merged in from the branch is no part of its change."""
-        git = self._repo.git
-        fork = git.run("merge-base", self._tip.top, change.commit).stdout.decode().strip()
-        has_merged = fork not in ("", change.start) and git.is_ancestor(change.start, fork)
-        return combine(self._repo, stack.top, fork if has_merged else change.start, change.commit)
+        start = own_start(self._repo, self._tip.top, change.start, change.commit)
+        return combine(self._repo, stack.top, start, change.commit)
 
     def _has(self, change: Change) -> bool:
         try:
@@ -101,7 +98,7 @@ class Lander:
         if not combined.conflicts:
             return Trial(self._batch.id, "already-there", {change.task: self._tip.top})
         problem = f"it conflicts with {self._repo.branch.name} in {some_of(combined.conflicts)}"
-        return self._blame(change, combined.tree, problem, _conflicts_in_words(combined.account))
+        return self._blame(change, combined.tree, problem, conflicts_in_words(combined.account))
 
     def _blame(self, change: Change, tree: str, problem: str, evidence: str) -> Trial:
         """With the commit from which its worker is to go on."""
@@ -167,13 +164,6 @@ class Lander:
             return Checked([as_failure_of(stack.checks[0], "setup", failure.result)])
 
 
-def _conflicts_in_words(account: str) -> str:
-    return (
-        f"{material(account)}\nThe conflicts are committed with their markers. The side marked {OURS} is what others "
-        f"have landed, and the side marked {THEIRS} is yours. Keep what both were meant to do."
-    )
-
-
 def _trial_of(turn: Turn, batch: Batch) -> Trial:
     try:
         return Lander(turn, batch).step()
@@ -187,12 +177,12 @@ def _trial_of(turn: Turn, batch: Batch) -> Trial:
 def main() -> None:
     with launched(needs_allowance=False) as turn:
         turn.stop_on_signals()
-        batch = records.load(Batch, turn.folder.batch)
+        batch = records.load(Batch, turn.folder.order)
         assert batch is not None
         trial = _trial_of(turn, batch)
         give_back(RepoFolder.of(turn.profile, turn.job.repo_settings.folder_name), turn.folder.check)
         remove_caches(turn.folder)
-        files.write(turn.folder.trial, records.dump(trial))
+        files.write(turn.folder.answer, records.dump(trial))
 
 
 if __name__ == "__main__":

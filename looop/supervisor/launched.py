@@ -1,4 +1,4 @@
-"""The other side of `launching`: how a supervisor, a remote supervisor or a lander learns of its turn."""
+"""The other side of `launching`: how each of the detached processes learns of its turn."""
 
 import gc
 import json

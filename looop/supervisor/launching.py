@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from looop.store.worker_folder import WorkerFolder
 
 SUPERVISOR, REMOTE_SUPERVISOR = "looop.supervisor.main", "looop.cluster.remote_supervisor"
-LANDER = "looop.supervisor.lander"
+LANDER, SYNCER = "looop.supervisor.lander", "looop.supervisor.syncer.main"
 
 _started_ahead: dict[str, socket.socket] = {}
 

@@ -13,9 +13,12 @@ from looop.model.workers import Check, CheckResult, Doubt
 from looop.repos.checkout import Checkout, is_whole, move_checkout
 from looop.repos.combining import merge
 from looop.repos.environments import Environments
+from looop.repos.folder import RepoFolder
+from looop.repos.origin import Origin
 from looop.repos.publishing import publish, require_publishable
 from looop.repos.repo import Repo
 from looop.repos.shell import View
+from looop.repos.source import Source
 from looop.repos.verdicts import Checked, run_checks
 from looop.repos.workspace import Workspace
 from looop.supervisor.turn import Turn
@@ -90,6 +93,8 @@ class InRepo:
         job, folder = turn.job, turn.folder
         self._turn, self._branch, self._conflicts = turn, job.branch or "work", False
         base = job.base or (turn.progress.base if job.outcome and not job.rebases else None)
+        if job.repo_settings.of_origin and not base:
+            _fetch_the_branch(turn, path)
         self._repo = repo = Repo(turn.profile, job.repo_settings, path, folder.git, base)
         for commit in filter(None, (job.start, job.commit, *job.stacked_on, *job.stacked_on.values())):
             repo.take_in(commit)
@@ -185,6 +190,12 @@ class InRepo:
             turn.report(commit=merged, base=repo.base, start=None, published=False)
         else:
             repo.base, self._conflicts = str(turn.progress.base), True
+
+
+def _fetch_the_branch(turn: Turn, path: Path) -> None:
+    settings, source = turn.job.repo_settings, Source.find(turn.profile, path)
+    turn.begin("fetching from origin")
+    Origin(source, RepoFolder.of(turn.profile, settings.folder_name)).fetch(source.branch(settings.branch).name)
 
 
 def publish_result(turn: Turn, repo: Repo) -> None:

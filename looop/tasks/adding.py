@@ -48,10 +48,10 @@ def new_task(
 
 def require_usable(profile: Profile, settings: Settings, name: str) -> None:
     """Raises Refused for a repo in which no worker could start."""
-    repo = settings.repo_named(name)
+    settings.repo_named(name)
     try:
-        source = RepoSource.find(profile, profile.expand(repo.path))
-        source.require_package(source.branch(repo.branch).tip)
+        source, branch = RepoSource.with_its_branch(profile, settings, name)
+        source.require_package(branch.tip)
     except LooopError as error:
         raise Refused(f"repos.{name}: {error}") from None
 
@@ -81,6 +81,17 @@ def asking_to_start(writer: Writer, task: Task, question: str, evidence: str) ->
     ).named()
     writer.stage(*asks.opening(profile, ask))
     return replace(task, ask=ask.id)
+
+
+def as_permitted(writer: Writer, settings: Settings, task: Task, question: str) -> Task:
+    """For one that no person has typed. It starts as the decider's would."""
+    permission = settings.permission("start_worker", confined=task.confined)
+    if permission == "deny":
+        raise Refused("permissions.start_worker is deny")
+    if permission == "allow" or task.ask:
+        return task
+    evidence = "\n\n".join(filter(None, [task.prompt, task.verify_cmd and f"$ {task.verify_cmd}"]))
+    return asking_to_start(writer, task, question, evidence)
 
 
 def free_id(profile: Profile, prompt: str, taken: Container[str], numbers: dict[str, int]) -> str:

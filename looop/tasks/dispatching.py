@@ -68,7 +68,7 @@ def dispatch(
 def _with_its_repo(profile: Profile, order: Order, path: Path) -> Order:
     """With all that a node cannot find out for itself."""
     source, settings = Source.find(profile, path), order.job.repo_settings
-    branch = source.branch(settings.branch)
+    branch = source.branch(settings.branch, of_origin=settings.of_origin)
     settings = replace(settings, branch=branch.name, package=source.package)
     return replace(
         order,

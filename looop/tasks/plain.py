@@ -78,6 +78,8 @@ class PlainWorkflow:
             "ready": f"`looop task diff {task.id}` shows it, and `looop task land {task.id}` lands it",
             "failed": f"`looop task show {task.id}` says more",
         }
+        if self.settings.opens_pull_requests(task.repo) and not ended.reasons_not_to_push:
+            del what_next["ready"]  # Its pull request is told of instead.
         self._tell(ended, line, what_next.get(state), wakes=task.wakes_decider and state != "dropped")
         self.writer.stage(*tasks.saving(profile, ended))
         return line
@@ -121,7 +123,7 @@ class PlainWorkflow:
 
 def _end_of(task: Task, has_failed_a_check: bool) -> tuple[TaskState, str]:
     if task.stop == "kill":
-        return "dropped", task.problem
+        return "landed" if task.landed_as else "dropped", task.problem
     if why := task.problem or task.round.maker_said:
         return "failed", why
     if has_failed_a_check:

@@ -19,8 +19,7 @@ from looop.store.writer import Writer
 def tip_of(profile: Profile, settings: Settings, name: str | None) -> str | None:
     """None if it cannot be read."""
     with suppress(LooopError):
-        repo = settings.repo_named(name or "")
-        return Source.find(profile, profile.expand(repo.path)).branch(repo.branch).tip
+        return Source.with_its_branch(profile, settings, name)[1].tip
     return None
 
 

@@ -14,7 +14,7 @@ from looop.model.text import one_line, usd
 from looop.model.waiting import span
 from looop.model.workers import BY_DOWN, Ending, Progress
 from looop.repos.checkout import is_whole
-from looop.store import allowances, asks, fleet, landings, tasks
+from looop.store import allowances, asks, fleet, landings, syncs, tasks
 from looop.store.worker_folder import WorkerFolder
 from looop.store.writer import Writer
 from looop.supervisor import claims, mailbox
@@ -59,7 +59,8 @@ def revise(writer: Writer, settings: Settings, task: Task, words: str, budget_us
     if not words and task.round.result is not None and task.state != "failed":
         raise Refused(f"say what task {task.id} is to change")
     _withdraw_its_ask(writer, task)
-    message = f"The person has looked at your work, and says:\n{words}\n" if words else GO_ON
+    unheard = task.message if task.state == "waiting" and not task.ask else ""  # It had no money to hear that.
+    message = f"{unheard}The person has looked at your work, and says:\n{words}\n" if words else unheard or GO_ON
     if not task.turns:
         task, message = replace(task, prompt=f"{task.prompt}\n\n{words}".strip()), ""
     take_up_again(writer, replace(task, landing=None, returns=0), message)
@@ -105,8 +106,8 @@ def stop_all(writer: Writer) -> int:
     for task in running:
         writer.stage(*tasks.saving(writer.profile, replace(task, stop=task.stop or "down")))
     writer.commit()
-    landers = landings.being_tried(writer.profile)
-    _stop_turns(writer, [*(task.id for task in running), *(folder.root.name for folder in landers)], BY_DOWN)
+    errands = [*landings.being_tried(writer.profile), *syncs.under_way(writer.profile)]
+    _stop_turns(writer, [*(task.id for task in running), *(folder.root.name for folder in errands)], BY_DOWN)
     return len(running)
 
 

@@ -152,7 +152,8 @@ class TestGitHub:
     def test_issues_pull_requests_and_ci(self, loop, github):
         github.add(1, "bug")
         github.add(2, is_pr=True)
-        github.checks = {"lint": "success", "test": "failure"}
+        github.ci("main", "success", "lint")
+        github.ci("main", "failure")
         first = add(loop, "github", "o/r")
         assert (first["signal"]["issues"], first["signal"]["prs"]) == (
             [{"id": 1, "labels": ["bug"]}],
@@ -164,10 +165,33 @@ class TestGitHub:
         )
         assert (reading(loop), github.statuses[4:]) == (first, [304] * 4)
         github.add(1, "bug", body="Edited")
-        github.checks["test"] = None
+        github.ci("main", None)
         assert reading(loop)["signal"] == first["signal"]
-        github.checks["test"] = "success"
+        github.ci("main", "success")
         assert reading(loop)["signal"]["ci"]["state"] == "passing"
+
+    @pytest.mark.parametrize("forbidden", [None, "check-runs"])
+    @pytest.mark.parametrize(
+        ("runs", "state"),
+        [
+            ([("success", 1), ("cancelled", 2)], "none"),
+            ([("success", 1), ("timed_out", 2)], "failing"),
+            ([("failure", 1), ("success", 1)], "passing"),
+            ([("failure", 1), ("success", 2)], "failing"),
+        ],
+    )
+    def test_ci_is_the_latest_run_of_each_workflow(self, loop, github, runs, state, forbidden):
+        github.forbidden = forbidden
+        for conclusion, workflow in runs:
+            github.ci("main", conclusion, workflow=workflow)
+        assert add(loop, "github", "o/r", "--only", "ci")["signal"]["ci"]["state"] == state
+
+    def test_the_decider_sees_an_issue_whole_also_from_an_enterprise_host(self, loop, github):
+        loop.env["GH_ENTERPRISE_TOKEN"] = "dummy-token"
+        github.add(1, body=(body := "A line of it.\n" * 200 + "The end."))
+        assert add(loop, "github", "git.example.test/o/r", "--only", "issues")["detail"]["issues"][0]["body"] == body
+        loop.tick()
+        assert ("The end." in loop.prompt, github.requests[0].headers["Host"]) == (True, "git.example.test")
 
     @pytest.mark.slow
     def test_every_item_of_a_burst_reaches_the_decider_and_then_it_is_quiet(self, loop, github):
@@ -261,7 +285,7 @@ class TestRecipes:
         self.init(loop, repo, "triage-issues")
         github.add(1, "bug")
         github.add(2)
-        github.checks = {"test": "failure"}
+        github.ci("main", "failure")
         loop.ticks(2)
         assert 'send_notification "CI fails on o/r: test"' in loop.journal[0]
         assert ("Item 2" in loop.prompt, "Item 1" in loop.prompt) == (True, False)

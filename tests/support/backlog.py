@@ -5,7 +5,7 @@ import time
 from looop.model.requests import AddTasks, LandTasks, NewTask
 from looop.status.inbox import Inbox
 from looop.status.tasks import TaskViews
-from looop.store import landings, tasks
+from looop.store import landings, syncs, tasks
 from tests.support.project import Project
 
 KEEP_ALERTS = "cat >> alerts; printf '\\f' >> alerts"
@@ -26,7 +26,11 @@ class Backlog(Project):
 
     def _is_busy(self):
         profile = self.loop.profile
-        return any(task.turn for task in tasks.read(profile, "active")) or landings.being_tried(profile)
+        return (
+            any(task.turn for task in tasks.read(profile, "active"))
+            or landings.being_tried(profile)
+            or syncs.under_way(profile)
+        )
 
     def land(self, *names):
         self.loop.request(LandTasks(list(names)))

@@ -7,9 +7,9 @@ from typing import Any
 import httpx
 import jmespath
 
+from looop.host.api import MAX_BODY_BYTES, Api, Response
 from looop.model.errors import LooopError
 from looop.model.text import canonical, clip, one_line
-from looop.sensors.builtin.api import MAX_BODY_BYTES, Api, Response
 from looop.sensors.builtin.fitting import Json, fitted, most_that_fit, version_of
 
 TIMEOUT_S = 20

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Literal
 
 from looop.model.admission import Later
 from looop.model.errors import BadInput, Refused
 from looop.model.names import MAX_BRANCH_CHARS
-from looop.model.tasks import Landing, Task
+from looop.model.tasks import Approver, Landing, Task
 from looop.model.workers import Check
 from looop.repos.publishing import branches_of
 from looop.repos.source import Source
@@ -18,7 +17,7 @@ from looop.store.profile import Profile
 _OF_ITS_WORKER = ("LOOOP_REPORTS_DIR", "LOOOP_WORKER")
 
 
-def with_leave(profile: Profile, task: Task, by: Literal["person", "reviewers"], checks: Sequence[Check]) -> Task:
+def with_leave(profile: Profile, task: Task, by: Approver, checks: Sequence[Check]) -> Task:
     """A check of its worker's reports says nothing of the tree that lands, and is not run again."""
     assert task.change is not None
     start, commit = task.change
@@ -58,7 +57,9 @@ def taking_back(source: Source, landed: Task, blank: Task) -> Task:
     """A task that undoes `landed`. It gets a worker only if that does not go cleanly."""
     assert landed.change is not None
     before, after = landed.change
-    if landed.landing and landed.landed_as:  # Its own commit on the branch is more exact than its result.
+    if (
+        landed.landing and landed.landed_as and not landed.pull
+    ):  # Its own commit on the branch is more exact than its result.
         before, after = source.git.commit(f"{landed.landed_as}^"), landed.landed_as
     prompt = (
         f'Revert "{landed.title}"\n\nTake back what task {landed.id} changed: `git diff {before[:12]} {after[:12]}`.'
@@ -67,17 +68,20 @@ def taking_back(source: Source, landed: Task, blank: Task) -> Task:
     return replace(blank, prompt=prompt, state="landing", landing=landing, reverts=landed.id)
 
 
-def line_up(profile: Profile, landing: Sequence[Task]) -> tuple[list[Task], dict[str, Later]]:
-    """Of one repo's tasks: those that can land, in order, and what each of the others waits for."""
+def line_up(profile: Profile, landing: Sequence[Task], *, together: bool = True) -> tuple[list[Task], dict[str, Later]]:
+    """Of one repo's tasks: those that can land, in order, and what each of the others waits for.
+
+    A task can land `together` with those that it comes after, but its pull request waits until theirs are merged.
+    """
     line: dict[str, Task] = {}
     waiting = sorted(landing, key=lambda task: (task.landing.ts if task.landing else 0, task.created, task.order))
     needs = {task.id: _unlanded_before(profile, task) for task in waiting}
-    while able := [task for task in waiting if needs[task.id].keys() <= line.keys()]:
+    while able := [task for task in waiting if needs[task.id].keys() <= (line.keys() if together else set())]:
         line |= {task.id: task for task in able}
         waiting = [task for task in waiting if task.id not in line]
     waits = {}
     for task in waiting:
-        earlier, state = next(each for each in needs[task.id].items() if each[0] not in line)
+        earlier, state = next(each for each in needs[task.id].items() if not together or each[0] not in line)
         waits[task.id] = Later("task", f"it lands after {earlier}, which is {state}")
     return list(line.values()), waits
 

@@ -21,7 +21,7 @@ def intend(writer: Writer, source: Source, branch: Branch, trial: Trial) -> Inte
     """Signs the commits if the person signs theirs, and stages a snapshot for each task."""
     commits = trial.commits
     if authorship.signs_commits(source):
-        commits = dict(zip(commits, authorship.sign(source, branch.tip, list(commits.values())), strict=True))
+        commits = dict(zip(commits, authorship.sign(source, list(commits.values())), strict=True))
     seals = {}
     for task_id in commits:
         task = tasks.require(writer.profile, task_id)
@@ -61,11 +61,16 @@ def abandon(writer: Writer, intent: Intent) -> None:
 
 
 def mark_landed(writer: Writer, task: Task, line: str, sealed: Seal | None = None) -> None:
+    """Unless its worker is still being stopped, which then ends it as landed."""
     profile = writer.profile
     row = Landed(str(task.landed_as), task.id, task.start_id, sealed.number if sealed else None)
-    writer.stage(*tasks.saving(profile, replace(task, state="landed", ended=profile.clock())))
+    writer.stage(
+        *tasks.saving(
+            profile, task if task.stop and task.is_under_way else replace(task, state="landed", ended=profile.clock())
+        )
+    )
     writer.stage(landings.indexing(profile, row), journal.entry(profile, line, sealed))
-    state = replace(writer.state, tips=writer.state.tips | {str(task.repo): row.commit})
+    state = writer.state if task.pull else replace(writer.state, tips=writer.state.tips | {str(task.repo): row.commit})
     writer.stage(state=state.noting(Note(f"landed:{task.id}", "remark", f"Task {task.id} has landed")))
     if task.reverts and (undone := tasks.load(writer, task.reverts)) and undone.state == "landed":
         writer.stage(tasks.adding(profile, replace(undone, detail=f"{undone.detail}; taken back by {task.id}")))

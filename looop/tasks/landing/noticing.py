@@ -27,10 +27,10 @@ def notice_merges(writer: Writer, settings: Settings) -> None:
     open_ones = [task for task in tasks.held_by(writer, "inbox", "landing") if task.may_land or task.state == "landing"]
     for name in ({str(task.repo) for task in open_ones} | writer.state.tips.keys()) & settings.repos.keys() - moving:
         with suppress(LooopError):
-            source = Source.find(profile, profile.expand(settings.repos[name].path))
-            branch = source.branch(settings.repos[name].branch)
-            notice_rewrite(writer, name, source, branch)
-            results = [task for task in open_ones if task.repo == name and task.commit]
+            source, branch = Source.with_its_branch(profile, settings, name)
+            if not settings.opens_pull_requests(name):
+                notice_rewrite(writer, name, source, branch)
+            results = [task for task in open_ones if task.repo == name and task.commit and not task.pull]
             branches = branches_of(source, "looop") if results else {}
             for task in results:
                 with writer.transaction():
@@ -47,7 +47,8 @@ def notice_rewrite(writer: Writer, name: str, source: Source, branch: Branch) ->
             twins = commits_by_task(source, branch.tip, str(old_tip))
             landed = {task_id for _, task_id, _ in tasks.lately_ended(writer.profile, REMEMBERED_ENDINGS)}
             for task in tasks.read(writer.profile, "ended", sorted(landed)):
-                if task.repo == name and task.landed_as and not source.git.is_ancestor(task.landed_as, branch.tip):
+                is_local = task.repo == name and not task.pull
+                if is_local and task.landed_as and not source.git.is_ancestor(task.landed_as, branch.tip):
                     _follow(writer, source, branch, task, twins.get(task.id))
         writer.stage(state=replace(writer.state, tips=writer.state.tips | {name: branch.tip}))
 

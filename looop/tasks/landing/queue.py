@@ -70,8 +70,7 @@ class LandingQueue:
         """Returns whether another can be taken at once."""
         if not self._tasks():
             return self._finish()
-        source = self._source()
-        branch = source.branch(self._settings.repos[self._repo].branch)
+        source, branch = Source.with_its_branch(self._profile, self._settings, self._repo)
         notice_rewrite(self._writer, self._repo, source, branch)
         line, _ = line_up(self._profile, self._tasks())
         if not line:
@@ -141,9 +140,12 @@ class LandingQueue:
             self._save(trial=Trial(attempt.batch.id, "trouble", problem="its check keeps dying", fix=fix))
 
     def _withdraw_what_must_ask(self) -> None:
-        for task in [] if self._settings.lands_by_itself(self._repo) else self._tasks():
-            if task.landing and task.landing.by == "reviewers":
-                ready = replace(task, state="ready", landing=None, detail=f"{self._repo} no longer lands by itself")
+        approvers = ("person", "reviewers") if self._settings.lands_by_itself(self._repo) else ("person",)
+        for task in self._tasks():
+            if task.pull or (task.landing and task.landing.by not in approvers):
+                ready = replace(
+                    task, state="ready", landing=None, pull=None, detail=f"{self._repo} has another `land` now"
+                )
                 line = journal.entry(self._profile, f"task {task.id} is ready again: {ready.detail}")
                 self._writer.commit(*tasks.saving(self._profile, ready), line)
 
@@ -188,6 +190,8 @@ class LandingQueue:
         return Source.find(self._profile, self._profile.expand(self._settings.repo_named(self._repo).path))
 
     def _tasks(self) -> list[Task]:
+        if self._settings.opens_pull_requests(self._repo):
+            return []
         return [task for task in tasks.held_by(self._writer, "landing") if task.repo == self._repo]
 
     def _save(self, **news: Any) -> None:

@@ -8,6 +8,7 @@ from looop.model.text import plural
 from looop.model.workers import Progress
 from looop.repos.source import Branch
 from looop.store import commits, journal, landings, outbox, tasks
+from looop.store.profile import Profile
 from looop.store.worker_folder import WorkerFolder
 from looop.store.writer import Writer
 from looop.tasks import steering
@@ -30,7 +31,11 @@ def send_back(writer: Writer, task: Task, trial: Trial, branch: Branch) -> str:
     profile, merged = writer.profile, trial.commits[task.id]
     objection = f"{trial.problem}\n\n{trial.evidence}".strip()
     task = replace(task, landing=replace(task.landing, objection=objection))
-    if why_not := _why_not(writer, task, merged):
+    if task.returns >= MAX_RETURNS:
+        why_not = f"it has gone back to its worker {plural(task.returns, 'time')}"
+    else:
+        why_not = why_it_cannot_go_back(profile, task) if merged else "there is nothing for its worker to go on from"
+    if why_not:
         detail = f"{trial.problem}; {why_not}"
         line = f"task {task.id} cannot land: {detail}"
         writer.stage(*tasks.saving(profile, replace(task, state="failed", detail=detail, ended=profile.clock())))
@@ -40,31 +45,29 @@ def send_back(writer: Writer, task: Task, trial: Trial, branch: Branch) -> str:
         task = replace(task, returns=task.returns + 1)
         if task.commit:
             message = _GO_ON.format(problem=trial.problem, branch=branch.name, evidence=trial.evidence)
-            steering.take_up_again(writer, _on_the_tip(writer, task, branch.tip, merged), message)
+            lander = landings.folder_of(profile, str(task.repo))
+            steering.take_up_again(writer, moved_along(writer, task, lander, branch.tip, merged), message)
         else:  # A revert, which has had no worker yet.
             steering.take_up_again(writer, replace(task, prompt=f"{task.prompt}\nDone plainly, {trial.problem}."), "")
     writer.stage(journal.entry(profile, line))
     return line
 
 
-def _why_not(writer: Writer, task: Task, merged: str) -> str:
-    folder = WorkerFolder.of(writer.profile, task.id)
-    if task.returns >= MAX_RETURNS:
-        return f"it has gone back to its worker {plural(task.returns, 'time')}"
+def why_it_cannot_go_back(profile: Profile, task: Task) -> str:
+    folder = WorkerFolder.of(profile, task.id)
     if task.loop:
         return "the ruling on its run is for the commit as it is"
-    if not merged or (task.commit and not folder.git.exists()):
-        return "there is nothing for its worker to go on from"
+    if task.commit and not folder.git.exists():
+        return "its worker's folder is gone"
     if task.commit and folder.work.exists():
         return f"some of its work is only in {folder.work}"
     return ""
 
 
-def _on_the_tip(writer: Writer, task: Task, tip: str, merged: str) -> Task:
-    """Its next turn starts from what its last one recorded, so that record is moved along too."""
-    profile, folder = writer.profile, WorkerFolder.of(writer.profile, task.id)
-    landers = landings.folder_of(profile, str(task.repo)).git
-    results_of(profile, task.id)("fetch", "-q", "--no-tags", "--no-write-fetch-head", landers, merged)
-    progress = replace(folder.read_progress() or Progress(), base=tip, start=None, commit=merged)
+def moved_along(writer: Writer, task: Task, maker: WorkerFolder, base: str, commit: str) -> Task:
+    """To a commit that `maker` has. Its next turn starts from what its last one recorded, so that record moves too."""
+    folder = WorkerFolder.of(writer.profile, task.id)
+    results_of(writer.profile, task.id)("fetch", "-q", "--no-tags", "--no-write-fetch-head", maker.git, commit)
+    progress = replace(folder.read_progress() or Progress(), base=base, start=None, commit=commit)
     writer.stage(commits.put(folder.progress, progress))
-    return replace(task, base=tip, start=None, commit=merged)
+    return replace(task, base=base, start=None, commit=commit)

@@ -3,38 +3,62 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 
+from looop.model.github import defused
 from looop.model.landing import TRAILER, Trial
 from looop.model.provenance import Provenance, Step
 from looop.model.secrets import Secrets
-from looop.model.tasks import Source, Task
+from looop.model.tasks import Approver, Source, Task
 from looop.model.text import clip, one_line, plural, printable, sha256
 from looop.model.waiting import local_time, utc_time
 from looop.model.workers import CheckResult
 
 MAX_PART_CHARS = 2_000
 
-ASKERS: dict[Source, str] = {"person": "a person", "rule": "a rule", "decider": "the decider", "loop": "a loop"}
+ASKERS: dict[Source, str] = {
+    "person": "a person",
+    "rule": "a rule",
+    "decider": "the decider",
+    "loop": "a loop",
+    "issue": "an issue",
+}
+_APPROVERS: dict[Approver, str] = {
+    "person": "a person",
+    "reviewers": "its reviewers",
+    "settings": "the repo's settings",
+}
 
 
 def commit_message(task: Task, secrets: Secrets) -> str:
-    """What was asked, and the worker's account.
+    """What was asked, and the worker's account, which a loop keeps off branches."""
+    return message_of(task, [*what_was_asked(task, secrets), public(task.account, secrets) if not task.loop else ""])
 
-    A rule's text is left out, as it holds a sensor's output. So is a maker's account, which a loop keeps off branches.
-    """
+
+def message_of(task: Task, parts: list[str]) -> str:
+    return "\n\n".join([*filter(None, parts), f"{TRAILER}: {task.id}\n"])
+
+
+def what_was_asked(task: Task, secrets: Secrets) -> tuple[str, str]:
+    """Its title and the rest. A rule's rest holds a sensor's output, and an issue's is there to be read."""
     first, _, rest = task.prompt.strip().partition("\n")
-    details = rest if one_line(first) == task.title else task.prompt
-    parts = [task.title, details if task.source != "rule" else "", task.account if not task.loop else ""]
-    kept = (clip(printable(secrets.mask(part)).strip(), MAX_PART_CHARS) for part in parts)
-    return "\n\n".join([*filter(None, kept), f"{TRAILER}: {task.id}\n"])
+    details = "" if task.source in ("rule", "issue") else rest if one_line(first) == task.title else task.prompt
+    is_a_persons = task.source == "person"
+    return public(task.title, secrets, is_a_persons=is_a_persons), public(details, secrets, is_a_persons=is_a_persons)
+
+
+def public(text: str, secrets: Secrets, *, is_a_persons: bool = False) -> str:
+    """As it may be published. Only a person's own words may mention someone, or close an issue."""
+    plain = clip(printable(secrets.mask(text)).strip(), MAX_PART_CHARS)
+    return plain if is_a_persons else defused(plain)
 
 
 def approver(task: Task) -> str:
-    return "a person" if task.landing and task.landing.by == "person" else "its reviewers"
+    return _APPROVERS[task.landing.by if task.landing else "person"]
 
 
 def story(task: Task) -> Iterator[str]:
     """Who asked, what was checked on which commit, and who approved."""
-    yield f'{ASKERS[task.source]} asked for task {task.id} at {local_time(task.created)}: "{task.title}"'
+    asker = f"{task.issue.labelled_by}, by labelling issue #{task.issue.number}," if task.issue else ASKERS[task.source]
+    yield f'{asker} asked for task {task.id} at {local_time(task.created)}: "{task.title}"'
     if task.commit:
         returns = f", and landing sent it back {plural(task.returns, 'time')}" if task.returns else ""
         yield f"its worker, on {task.runner}, took {plural(len(task.rounds), 'round')}{returns}"
@@ -44,7 +68,10 @@ def story(task: Task) -> Iterator[str]:
     for seat, review in task.round.reviews.items():
         yield f"the reviewer {seat}, {review.by}, said {review.verdict}"
     if task.landing and task.state in ("landing", "landed"):
-        yield f"{approver(task)} let {task.landing.commit[:12]} land, at {local_time(task.landing.ts)}"
+        deed = "be pushed" if task.pull else "land"
+        yield f"{approver(task)} let {task.landing.commit[:12]} {deed}, at {local_time(task.landing.ts)}"
+    if task.pull:
+        yield f"its pull request is {task.pull.url}" + (f"; as last seen, {task.pull.ci}" if task.pull.ci else "")
 
 
 def provenance(task: Task, trial: Trial, branch: str, tip: str, commits: dict[str, str]) -> Provenance:
@@ -73,6 +100,13 @@ def provenance(task: Task, trial: Trial, branch: str, tip: str, commits: dict[st
     phases = {"Task": [Step(line) for line in story(task)], "Landing": [Step(line) for line in steps]}
     policy = {"land": "ask" if task.landing.by == "person" else "auto"}
     return Provenance("landing", approver(task), phases, [], policy, [record], {"CostUsd": f"{task.cost_usd:.6f}"})
+
+
+def provenance_of_a_merge(task: Task, why: str, commit: str) -> Provenance:
+    """GitHub made this move. The record says what looop knew of it."""
+    record = {"task": task.id, "asked_by": task.source, "pull_request": task.pull and task.pull.url, "commit": commit}
+    phases = {"Task": [Step(line) for line in story(task)], "Landing": [Step(f"{why}, as {commit[:12]}")]}
+    return Provenance("landing", "GitHub", phases, [], {"land": "pr"}, [record], {"CostUsd": f"{task.cost_usd:.6f}"})
 
 
 def _in_words(result: CheckResult, commit: str) -> str:

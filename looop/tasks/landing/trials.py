@@ -1,6 +1,5 @@
 """Starting a lander on a batch, and hearing what it found."""
 
-import os
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,13 +8,14 @@ from looop.model.errors import BadInput, RepoTrouble
 from looop.model.landing import Batch, Change, Trial
 from looop.model.settings import Settings
 from looop.model.tasks import Task
-from looop.model.workers import Check, Job, Progress
+from looop.model.workers import Progress
 from looop.repos.checkout import remove_checkout
-from looop.sandbox.grants import grants, sandbox_works
+from looop.sandbox.grants import sandbox_works
 from looop.store import landings, records
 from looop.store.profile import Profile
-from looop.supervisor.launching import LANDER, launching
+from looop.supervisor.launching import LANDER
 from looop.tasks.booking import supervisor_of
+from looop.tasks.errands import start_errand
 from looop.tasks.landing.telling import commit_message
 
 
@@ -37,38 +37,17 @@ def changes_of(profile: Profile, line: list[Task]) -> list[Change]:
 
 
 def start(profile: Profile, settings: Settings, name: str, batch: Batch, *, needs_sandbox: bool) -> None:
-    repo, folder, confined = settings.repo_settings(name), landings.folder_of(profile, name), sandbox_works(profile)
+    confined = sandbox_works(profile)
     if needs_sandbox and not confined:
         raise RepoTrouble("its tasks were accepted for the sandbox, which does not work here", "see `looop doctor`")
-    job = Job(
-        folder.root.name,
-        batch.id,
-        agent=None,
-        brief="",
-        reply="",
-        title="",
-        repo=os.path.realpath(profile.expand(settings.repos[name].path)),
-        branch=None,
-        checks=[Check(repo.verify, by_person=True)] if repo.verify else [],
-        confined=confined,
-        grants=grants(profile, settings),
-        timeout_s=settings.worker_timeout,
-        stuck_after_s=settings.worker_stuck_after,
-        repo_settings=repo,
-    )
-    files.remove(folder.stop)
-    files.make_folder(folder.reports)
-    files.write(folder.job, records.dump(job), sync=False)
-    files.write(folder.batch, records.dump(batch), sync=False)
-    with launching(profile, folder, LANDER, batch.id):
-        pass
+    start_errand(profile, settings, name, landings.folder_of(profile, name), LANDER, batch, confined=confined)
 
 
 def outcome_of(profile: Profile, name: str, batch: Batch) -> Trial | None:
     """None if the lander died. Whatever it left running is then ended."""
     folder = landings.folder_of(profile, name)
     with suppress(BadInput):
-        if (trial := records.load(Trial, folder.trial)) and trial.batch == batch.id:
+        if (trial := records.load(Trial, folder.answer)) and trial.batch == batch.id:
             return replace(trial, problem=profile.secrets.mask(trial.problem))
     if lander := supervisor_of(folder.read_progress() or Progress()):
         trees.end_marked(folder.mark(profile), lander)

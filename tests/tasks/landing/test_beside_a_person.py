@@ -67,8 +67,9 @@ class Person:
             assert self.git(tree, "commit", "-m", token, "--", token)
             self.committed.add(token)
 
-    def write(self, tree):
-        path = tree / self.draw.choice(["tracked-{}", "{}", "{}.env", "own-{}"]).format(self.draw.choice(GOOD))
+    def write(self, tree, name=None):
+        forms = ["tracked-{}", "{}", "{}.env", "{}.env", "own-{}"]
+        path = tree / self.draw.choice(forms).format(name or self.draw.choice(GOOD))
         path.write_text(token := next(self.tokens))
         self.uncommitted[path] = token
 
@@ -147,7 +148,10 @@ def test_no_byte_of_theirs_is_lost_and_nothing_lands_twice_or_unchecked(loop, sa
 
     for _ in range(STEPS):
         if unasked and draw.random() < 0.3:
-            loop.request(LandTasks([unasked.pop()]))
+            name = unasked.pop()
+            for tree in person.trees if draw.random() < 0.6 else []:
+                person.write(tree, name)
+            loop.request(LandTasks([name]))
         if draw.random() < 0.5:
             counts[f"times that the person did {person.act()}"] += 1
         if draw.random() < 0.15:

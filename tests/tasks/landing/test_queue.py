@@ -189,7 +189,7 @@ def test_nothing_lands_while_paused_and_down_stops_the_check(main):
     main.loop.cli("up")
     with main.during_the_check(lambda: main.loop.cli("resume")):
         main.loop.cli("down")
-        assert "stopped" in main.loop.read("workers/.landing-app/trial.json")
+        assert "stopped" in main.loop.read("workers/.landing-app/answer.json")
     assert main.landed == []
     main.loop.pulse()
     until(lambda: main.states == {"w": "landed"}, 60)
