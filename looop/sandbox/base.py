@@ -34,6 +34,8 @@ class Network:
     """Every other host too, but for this machine and its link."""
     always_proxied: bool = False
     """So that a refused host is noticed even if none is granted. A check goes without, as a proxy can change a test."""
+    is_metered: bool = False
+    """Whether it reaches a model. It then gets the gateway even where there is no sandbox."""
     proxy: str | None = None
     """The person's own, if it is not in their environment."""
     on_refused: Callable[[str], None] = _nothing

@@ -37,8 +37,13 @@ class _TurnedAway(Exception):
 
 
 class Gateway:
-    def __init__(self, network: Network, environ: Mapping[str, str]) -> None:
+    def __init__(self, network: Network, environ: Mapping[str, str], *, on_this_loopback: bool = False) -> None:
+        """By default the command has a network of its own, in which `entry` listens for the gateway."""
         self._network, self._environ = network, environ
+        self._here = socket.create_server(("127.0.0.1", 0)) if on_this_loopback else None
+        self.port = self._here.getsockname()[1] if self._here else PROXY_PORT
+        self.files: list[Path] = []
+        """What the command has to be able to read."""
         local = [(name, port) for name, port in map(split_entry, network.hosts) if name in LOOPBACK]
         self._forwarded = {port: name for name, port in local if port}
         self._slots = threading.Semaphore(MAX_CONNECTIONS)
@@ -55,11 +60,15 @@ class Gateway:
             ports,
         ]
         direct = ",".join(name for name in (*LOOPBACK, "0.0.0.0") if (name, None) not in local)
-        values = dict.fromkeys(("http_proxy", "https_proxy"), PROXY_URL) | {"no_proxy": direct}
+        values = dict.fromkeys(("http_proxy", "https_proxy"), f"http://127.0.0.1:{self.port}") | {"no_proxy": direct}
         self.variables = values | {name.upper(): value for name, value in values.items()} | {"NODE_USE_ENV_PROXY": "1"}
 
     def __enter__(self) -> Self:
-        _in_background(self._receive_listeners)
+        if self._here:
+            self._listeners.append(self._here)
+            _in_background(self._accept, self._here)
+        else:
+            _in_background(self._receive_listeners)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -81,7 +90,7 @@ class Gateway:
     def _serve(self, client: socket.socket, port: int) -> None:
         try:
             client.settimeout(TIMEOUT_S)
-            if port == PROXY_PORT:
+            if port == self.port:
                 self._proxy(client)
             else:
                 with socket.create_connection((host := self._forwarded[port], port), TIMEOUT_S) as server:
