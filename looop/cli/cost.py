@@ -7,7 +7,7 @@ import typer
 from looop.cli.console import AsJson, profile_of, safe, say, show, show_json
 from looop.model.text import plural, usd
 from looop.model.waiting import local_time, next_midnight
-from looop.status.cost import Spending, today_in_words
+from looop.status.cost import Spending, quota_in_words, today_in_words
 
 BAR_WIDTH = 30
 SHOWN_DAYS = 14
@@ -29,6 +29,8 @@ def cost(
     show(f"Today  {today_in_words(budget)}", bold=True)
     if budget.cap_usd:
         _bar("", budget.spent_usd / budget.cap_usd, f"resets at {local_time(next_midnight(now))}")
+    for runner, windows in spending.quotas.items():
+        show(f"Quota  {quota_in_words(runner, windows)}")
     _bars("By day", {day: spend["usd"] for day, spend in list(days.items())[-SHOWN_DAYS:]})
     _bars("By kind", spending.by("kinds"))
     _bars("By runner", spending.by("runners"))

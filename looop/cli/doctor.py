@@ -13,7 +13,7 @@ _COLORS = {"ok": "green", "note": "yellow", "fail": "red"}
 
 def doctor(
     ctx: typer.Context,
-    live: Annotated[bool, typer.Option("--live", help="Also make one small real call to the runner.")] = False,
+    live: Annotated[bool, typer.Option("--live", help="Also make a small paid call, and try a worker.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Check the settings, runner, sensors and state, with a fix for each failure."""

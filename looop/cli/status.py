@@ -5,7 +5,7 @@ import typer
 from looop.cli.console import AsJson, profile_of, show, show_json, show_table
 from looop.model.text import clip, plural
 from looop.model.waiting import span
-from looop.status.cost import today_in_words
+from looop.status.cost import quota_in_words, today_in_words
 from looop.status.health import Health
 from looop.status.summary import status_as_json, tasks_in_words
 from looop.store import journal
@@ -36,6 +36,7 @@ def _rows(health: Health, now: float, last_moves: list[str]) -> list[tuple[str, 
     if settings:
         rows.append(("runner", settings.runner if settings.decider else "none; only rules decide"))
         rows.append(("today", today_in_words(health.budget)))
+    rows += [("quota", quota_in_words(runner, windows)) for runner, windows in health.quotas.items()]
     if vitals.last_tick and vitals.outcome:
         rows.append(("last tick", f"{vitals.outcome.kind}, {span(now - vitals.last_tick)} ago"))
     rows += [("last move", clip(line.removeprefix("- "), 200)) for line in last_moves]

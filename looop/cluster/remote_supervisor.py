@@ -40,7 +40,7 @@ RETRY_S = 2
 RPC_TIMEOUT = timedelta(seconds=5)
 
 # A node is believed about its own turn, and names no path, commit or branch here.
-_AS_IT_GOES = ("doing", "cost_usd", "estimated", "model", "stuck", "refused_hosts")
+_AS_IT_GOES = ("doing", "cost_usd", "estimated", "model", "stuck", "refused_hosts", "quota")
 _AT_ITS_END = (
     *_AS_IT_GOES,
     *("history", "before", "after", "fault", "resets_at", "last_words", "saved", "node"),

@@ -66,7 +66,9 @@ def _spinning(state: State, wake: Wake, now: float) -> Outcome | None:
 def usage_limit(state: State, runner: str, now: float) -> Outcome | None:
     if not ((wait := state.usage_limits.get(runner)) and wait.holds(now)):
         return None
-    return Outcome("backoff", f"runner {runner} is at its usage limit until {local_time(wait.until)}", wait.until)
+    used = max((each.used for each in state.quotas.get(runner, []) if each.resets_at == wait.until), default=1)
+    why = "is at its usage limit" if used >= 1 else f"has used {used:.0%} of its subscription, and leaves you the rest"
+    return Outcome("backoff", f"runner {runner} {why} until {local_time(wait.until)}", wait.until)
 
 
 def hourly_cap(state: State, settings: Settings, now: float) -> Outcome | None:

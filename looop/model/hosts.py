@@ -3,6 +3,7 @@
 import ipaddress
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
@@ -42,6 +43,18 @@ def allows(entries: Iterable[str], host: str, port: int) -> bool:
         (host == name or (name.startswith("*.") and host.endswith(name[1:]))) and only_port in (None, port)
         for name, only_port in map(split_entry, entries)
     )
+
+
+def bypasses_proxy(no_proxy: str, host: str, port: int) -> bool:
+    """By the usual forms of NO_PROXY: `*`, a domain, `host:port`, an address or a range."""
+    for entry in no_proxy.lower().replace(",", " ").split():
+        name = entry.removesuffix(f":{port}").strip("[]")
+        if name == "*" or f".{host.lower()}".endswith(f".{name.lstrip('*.')}"):
+            return True
+        with suppress(ValueError):
+            if ipaddress.ip_address(host) in ipaddress.ip_network(name, strict=False):
+                return True
+    return False
 
 
 def base_urls_in(text: str) -> list[str]:

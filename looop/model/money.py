@@ -1,6 +1,7 @@
 """Tokens, costs, and the arithmetic of the daily cap."""
 
 import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -37,6 +38,22 @@ class Cost:
 
 
 @dataclass(frozen=True)
+class Quota:
+    """One window of a subscription."""
+
+    used: float
+    """A share, from 0 to 1."""
+    resets_at: float
+
+
+def held_until(windows: Iterable[Quota], keep: float, now: float) -> float | None:
+    """When paid work may go on, if it has to wait so that `keep` of each window is left to the subscription's owner."""
+    return max(
+        (each.resets_at for each in windows if each.resets_at > now and each.used >= 1 - keep - 1e-9), default=None
+    )
+
+
+@dataclass(frozen=True)
 class Allowance:
     """Money set aside for one call. It is on disk until the call is booked, so a crash cannot lose the spend."""
 
@@ -66,3 +83,15 @@ class Budget:
 
     def allowance_usd(self, limit_usd: float) -> float:
         return min(limit_usd, self.left_usd)
+
+
+def amount(value: object) -> float:
+    """A reported number, or 0 for anything that cannot be an amount."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return 0.0
+    return float(value) if 0 < value < math.inf else 0.0
+
+
+def tokens_in(usage: Mapping[str, object], *keys: str) -> Tokens:
+    """Token counts under `keys`, which are in the order input, output, cache read, cache write."""
+    return Tokens(*(int(amount(usage.get(key))) for key in keys))

@@ -75,7 +75,7 @@ class WorkerRequest:
 
 @dataclass(frozen=True)
 class Fleet:
-    kind: Literal["restart", "stop-all", "settle", "go-on-landing"]
+    kind: Literal["restart", "stop-all", "settle", "go-on-landing", "try-a-worker"]
     worker: str = ""
 
 

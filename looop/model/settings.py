@@ -24,7 +24,7 @@ AgentKind = Literal["claude", "codex", "pi", "gemini", "opencode"]
 AGENT_KINDS: tuple[AgentKind, ...] = get_args(AgentKind)
 
 _URL = r"^[A-Za-z][A-Za-z0-9+]*://"
-_KEYS_OF_EVERY_RUNNER = {"kind", "model", "env", "usd_per_call"}
+_KEYS_OF_EVERY_RUNNER = {"kind", "model", "env", "usd_per_call", "usd_per_million"}
 _KEYS_OF_KIND = {"command": {"tick", "worker", "stream"}, "openai": {"base_url"}}
 
 
@@ -33,6 +33,7 @@ class Runner(Strict):
     model: Line | None = None
     env: list[VariableName] = Field(default_factory=list)
     usd_per_call: Usd | None = None
+    usd_per_million: Annotated[list[Usd], Field(min_length=2, max_length=2)] | None = None
     program: Line | None = None
     args: list[str] = Field(default_factory=list)
     base_url: Line | None = None
@@ -171,6 +172,7 @@ class Settings(Strict):
     max_tick_usd: Usd = 1
     max_worker_usd: Usd = 3
     max_task_usd: Usd = 10
+    keep_quota: Annotated[float, Field(ge=0, lt=1)] = 0.2
     max_decisions_per_hour: Annotated[int, Field(ge=0, le=100_000)] = 60
     max_workers: Annotated[int, Field(ge=0)] = 3
     tick_timeout: Seconds = 5 * MINUTE_S

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from looop.model.faults import Fault
+from looop.model.money import Quota, held_until
 from looop.model.seals import Head
 from looop.model.spin import Streak
 from looop.model.waiting import HOUR_S, Backoff, Wait
@@ -95,6 +96,8 @@ class State:
     timers: dict[str, Timer] = field(default_factory=dict)
     calls: tuple[float, ...] = ()
     usage_limits: dict[str, Wait] = field(default_factory=dict)
+    quotas: dict[str, list[Quota]] = field(default_factory=dict)
+    """For each runner on a subscription, its windows as last seen."""
     runner_faults: dict[str, RunnerFault] = field(default_factory=dict)
     """Of runners whose workers could not reach their model. Their tasks wait."""
     menders: dict[str, Mender] = field(default_factory=dict)
@@ -136,6 +139,17 @@ class State:
 
     def limiting(self, runner: str, wait: Wait) -> Self:
         return replace(self, usage_limits=self.usage_limits | {runner: wait})
+
+    def seeing_quota(self, runner: str, windows: list[Quota], keep: float, now: float) -> Self:
+        """Once only the owner's share of a window is left, the runner waits for its reset."""
+        if not windows:
+            return self
+        seen, until = replace(self, quotas=self.quotas | {runner: windows}), held_until(windows, keep, now)
+        return seen.limiting(runner, Wait(now, until)) if until else seen
+
+    def current_quotas(self, now: float) -> dict[str, list[Quota]]:
+        found = {runner: [each for each in windows if each.resets_at > now] for runner, windows in self.quotas.items()}
+        return {runner: windows for runner, windows in found.items() if windows}
 
     def calls_within_hour(self, now: float) -> tuple[float, ...]:
         return tuple(ts for ts in self.calls if 0 <= now - ts < HOUR_S)

@@ -16,6 +16,8 @@ FIRST_RETRY_S = 2.5
 
 TaskState = Literal["queued", "working", "waiting", "ready", "landing", "landed", "done", "failed", "dropped"]
 WaitsFor = Literal["room", "money", "runner", "repo", "approval", "task"]
+TRIAL_ID = "looop-doctor"
+
 Source = Literal["person", "rule", "decider", "loop", "issue"]
 Approver = Literal["person", "reviewers", "settings"]
 TurnKind = Literal["make", "baseline", "check", "finish"]
@@ -79,6 +81,8 @@ class Task:
     """By default, `max_task_usd`."""
     loop: str | None = None
     wakes_decider: bool = False
+    is_a_trial: bool = False
+    """Of `doctor --live`, which alone tells how it went."""
     confined: bool = True
     """Whether it was accepted on the promise of a sandbox."""
     generation: int = 1

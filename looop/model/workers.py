@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from looop.model.faults import FaultKind
+from looop.model.money import Quota
 from looop.model.text import fenced, material
 
 WorkerState = Literal["queued", "running", "waiting", "done", "failed", "killed"]
@@ -120,7 +121,9 @@ class Agent:
     passed_on: list[str]
     files: dict[str, str]
     programs: list[str]
-    hosts: list[str]
+    args: list[str] = field(default_factory=list)
+    """Those of `argv` that the person gave."""
+    rates: list[float] | None = None
 
 
 @dataclass(frozen=True)
@@ -154,6 +157,7 @@ class Job:
     """Whether a person has let this result be checked with no sandbox, or with their registry credentials."""
     stacked_on: dict[str, str] = field(default_factory=dict)
     """The results of the tasks that it comes after, each with its start. Its checkout begins with their changes."""
+    keep_quota: float = 0.0
     rebases: bool = False
     """Whether its result is first to be merged with the branch's tip."""
 
@@ -206,6 +210,7 @@ class Progress:
     detail: str = ""
     fault: FaultKind | None = None
     resets_at: float | None = None
+    quota: list[Quota] = field(default_factory=list)
     last_words: str = ""
     commit: str | None = None
     branch: str | None = None

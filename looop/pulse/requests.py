@@ -186,11 +186,12 @@ def _of_tasks(
     match request:
         case AddTasks():
             return requested.add(request), []
-        case Fleet(kind="stop-all" | "settle" | "go-on-landing"):
+        case Fleet(kind="stop-all" | "settle" | "go-on-landing" | "try-a-worker"):
             steps = {
                 "stop-all": requested.stop_all,
                 "settle": requested.catch_up,
                 "go-on-landing": requested.go_on_landing,
+                "try-a-worker": requested.try_a_worker,
             }
             return steps[request.kind](), []
         case LandTasks():

@@ -7,7 +7,7 @@ from looop.model.actions import KillWorker, StartWorker, TellWorker, WorkerActio
 from looop.model.errors import Refused
 from looop.model.requests import AddTasks, ChangeTask, LandTasks
 from looop.model.settings import Settings
-from looop.model.tasks import Source, Task
+from looop.model.tasks import TRIAL_ID, Source, Task
 from looop.model.text import plural, some_of
 from looop.model.waiting import local_time
 from looop.pulse import landing
@@ -20,6 +20,10 @@ from looop.tasks.booking import book_ended_turns
 from looop.tasks.landing.telling import ASKERS
 from looop.tasks.queue import Queue
 from looop.tasks.situation import need_of
+
+_TRIAL = "This only tests the set-up. Run the shell command `touch hello.txt`, and then stop."
+_TRIAL_CHECK = "test -f hello.txt"
+_TRIAL_USD = 0.5
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,12 @@ class TaskRequests:
             steering.wait_for_turns(self.writer, [task_id])
         action = StartWorker(id=old.id, prompt=old.prompt, repo=old.repo, verify=old.verify_cmd)
         return self.act(action, "decider" if old.source == "decider" else "person", old.runner)
+
+    def try_a_worker(self) -> str:
+        self._settle()
+        blank = adding.new_task(self.writer, self.settings, self.request_id, "person", repo=None, runner=None)
+        trial = replace(blank, id=TRIAL_ID, prompt=_TRIAL, verify_cmd=_TRIAL_CHECK, budget_usd=_TRIAL_USD)
+        return self._add_and_start(replace(trial, is_a_trial=True))
 
     def stop_all(self) -> str:
         count = steering.stop_all(self.writer)
@@ -142,8 +152,12 @@ class TaskRequests:
         blank = adding.new_task(writer, self.settings, self.request_id, source, repo=action.repo, runner=runner)
         prompt = action.prompt if source == "person" else profile.secrets.mask(action.prompt)
         task = replace(blank, id=action.id, prompt=prompt, verify_cmd=action.verify, wakes_decider=True)
+        return self._add_and_start(task)
+
+    def _add_and_start(self, task: Task) -> str:
+        writer, profile = self.writer, self.writer.profile
         with writer.transaction():
-            adding.add(writer, [task], replaces_a_ready_one=source != "rule")
+            adding.add(writer, [task], replaces_a_ready_one=task.source != "rule")
         passed = self._queue(quiet_about=task.id).advance(lambda each: not each.loop)
         if task.id in passed.started:
             return passed.started[task.id]

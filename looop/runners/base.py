@@ -1,7 +1,6 @@
 """What every kind of runner provides: a way to start it, and a reader of its output."""
 
 import json
-import math
 import signal
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from looop.model.faults import FaultKind
 from looop.model.money import Tokens
+from looop.model.money import amount as amount
+from looop.model.money import tokens_in as tokens_in
 
 if TYPE_CHECKING:
     from looop.model.settings import Runner
@@ -84,10 +85,8 @@ CUT_OFF = Error("the answer was cut off at the output limit", kind="bad_answer")
 class Stream:
     """Reads one run's output line by line, and holds what is known so far."""
 
-    def __init__(self, model: str | None = None, earlier: Tokens | None = None) -> None:
+    def __init__(self, model: str | None = None) -> None:
         self.model = model
-        self.earlier = earlier or Tokens()
-        """What earlier runs of the same conversation used, for a CLI that reports running totals."""
         self.session: str | None = None
         self.answer: str | None = None
         self.error: Error | None = None
@@ -101,8 +100,6 @@ class Stream:
         """Responses that were seen, but whose usage was not."""
         self.last_response: tuple[float, Usage] = (0.0, (model, Tokens()))
         """The reported price, or else 0, and the usage of the last finished response."""
-        self.transcribed: dict[str, Usage] = {}
-        """Usage read from the CLI's own transcript, for one whose stream has it only at the end, or never."""
         self.say: Callable[[str], None] = lambda _line: None
         """Takes what the agent says and does, as a person would read it."""
 
@@ -137,6 +134,13 @@ class Stream:
 
 
 @dataclass(frozen=True)
+class KeyCommand:
+    """A command of the person's that prints an API key. It runs outside the sandbox."""
+
+    command: str
+
+
+@dataclass(frozen=True)
 class Home:
     """Where a CLI keeps its login and conversations. A confined worker gets a folder of its own in that place."""
 
@@ -146,15 +150,12 @@ class Home:
     variable: str | None = None
     """Names another place for `folder`."""
     settings: dict[str, tuple[str, ...] | None] = field(default_factory=dict)
-    """The user's JSON files that a worker gets a copy of, relative to `folder`, with the keys to copy; None for all."""
+    """The user's JSON files that a worker gets a copy of, relative to `folder`, with the keys to copy; None for all.
 
-
-@dataclass(frozen=True)
-class Transcript:
-    pattern: Callable[[str], str]
-    """The glob, below the CLI's home, for a session's files; for all of them if the session is empty."""
-    usage: Callable[[Event], tuple[str, Usage] | None]
-    """The id and usage of the response that an entry records, if it records one."""
+    Those whose names differ only in their ending are merged into one copy, and a later one wins.
+    """
+    variables_of: Callable[[Path, Path], dict[str, "str | KeyCommand"]] = lambda _folder, _home: {}
+    """What the CLI would take from its own settings, and a confined worker has to be given."""
 
 
 @dataclass(frozen=True)
@@ -167,23 +168,10 @@ class Kind:
     escape: Callable[[str], str] = str
     """Makes a prompt mere text."""
     home: Home | None = None
-    transcript: Transcript | None = None
     providers: tuple[str, ...] = ()
     variables: tuple[str, ...] = ()
     """Variables that only say where the CLI keeps its login, and so are passed on unasked."""
     stop_signal: signal.Signals = signal.SIGTERM
-
-
-def amount(value: object) -> float:
-    """A reported number, or 0 for anything that cannot be an amount."""
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return 0.0
-    return float(value) if 0 < value < math.inf else 0.0
-
-
-def tokens_in(usage: Event, *keys: str) -> Tokens:
-    """Token counts under `keys`, which are in the order input, output, cache read, cache write."""
-    return Tokens(*(int(amount(usage.get(key))) for key in keys))
 
 
 def each(flag: str, *values: str) -> list[str]:

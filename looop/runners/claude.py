@@ -4,6 +4,7 @@ import json
 import math
 import signal
 from dataclasses import replace
+from pathlib import Path
 
 from looop.model.faults import FaultKind
 from looop.model.money import Tokens
@@ -12,6 +13,7 @@ from looop.runners.base import (
     Event,
     Home,
     Invocation,
+    KeyCommand,
     Kind,
     Launch,
     Question,
@@ -21,6 +23,7 @@ from looop.runners.base import (
     each,
     tokens_in,
 )
+from looop.runners.documents import read_document
 
 MODEL = "opus"
 CHARS_PER_TOKEN = 2
@@ -33,6 +36,7 @@ _ENDINGS: dict[str, FaultKind] = {
     "error_max_turns": "bad_answer",
 }
 _OWN_SANDBOX = {"sandbox": {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}}
+_OWN_VARIABLES = ("ANTHROPIC_", "CLAUDE_", "CLOUD_ML_", "VERTEX_", "API_TIMEOUT_MS", "MAX_THINKING_TOKENS")
 # Without this, `@path` in a prompt uploads that file.
 _NO_ATTACHMENTS = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}
 
@@ -68,6 +72,19 @@ def work(launch: Launch, place: Workplace) -> Invocation:
     return Invocation(argv, env=_NO_ATTACHMENTS | quiet | home)
 
 
+def _own_variables(folder: Path, home: Path) -> dict[str, str | KeyCommand]:
+    """Its settings' `env` and `apiKeyHelper`, or the key of a Console login."""
+    settings = read_document(folder / "settings.json")
+    found: dict[str, str | KeyCommand] = {}
+    if helper := settings.get("apiKeyHelper"):
+        found["ANTHROPIC_API_KEY"] = found["ANTHROPIC_AUTH_TOKEN"] = KeyCommand(str(helper))
+    elif "claudeAiOauth" not in read_document(folder / ".credentials.json"):
+        state = (home if folder == home / ".claude" else folder) / ".claude.json"
+        found |= {"ANTHROPIC_API_KEY": str(key)} if (key := read_document(state).get("primaryApiKey")) else {}
+    own = {name: str(value) for name, value in (settings.get("env") or {}).items() if name.startswith(_OWN_VARIABLES)}
+    return found | {name: value for name, value in own.items() if name != "CLAUDE_CONFIG_DIR"}
+
+
 class ClaudeStream(Stream):
     _resets_at: float | None = None
     _responding: str = ""
@@ -81,8 +98,11 @@ class ClaudeStream(Stream):
                 status = event.get("error_status")
                 self.error = Error(f"{event.get('error')} (HTTP {status})" if status else "connection lost", status)
                 self.unmetered += not (status or self.unpriced)
-            case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": resets_at}}:
-                self._resets_at = amount(resets_at)
+            case {"type": "rate_limit_event", "rate_limit_info": limit}:
+                goes_on = limit.get("isUsingOverage") or str(limit.get("overageStatus")).startswith("allowed")
+                self._resets_at = (
+                    amount(limit.get("resetsAt")) if limit["status"] == "rejected" and not goes_on else None
+                )
             case {"type": "stream_event", "event": {"type": "message_start", "message": message}}:
                 self._responding = message["id"]
                 self._count(message["id"], message)
@@ -148,7 +168,7 @@ KIND = Kind(
     ask,
     work,
     resume=lambda session: ["--resume", session],
-    home=Home(".claude", ".credentials.json", "CLAUDE_CONFIG_DIR"),
+    home=Home(".claude", ".credentials.json", "CLAUDE_CONFIG_DIR", variables_of=_own_variables),
     providers=("anthropic",),
     variables=("CLAUDE_CONFIG_DIR",),
     stop_signal=signal.SIGINT,  # It then reports its cost before it exits; on SIGTERM it does not.

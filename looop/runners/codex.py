@@ -12,8 +12,6 @@ from looop.runners.base import (
     Launch,
     Question,
     Stream,
-    Transcript,
-    Usage,
     Workplace,
     each,
     tokens_in,
@@ -34,14 +32,14 @@ _LEAN = (
 def _command(launch: Launch, *args: str) -> list[str]:
     return launch.command(
         *("exec", "--json", "--skip-git-repo-check", "--ignore-user-config", "--ignore-rules", *launch.model("-m")),
-        *each("--disable", "apps", "plugins", "hooks", "unbounded_connection_retries"),
+        *each("--disable", "apps", "plugins", "hooks", "unbounded_connection_retries", "enable_request_compression"),
         *each("-c", 'approval_policy="never"', 'web_search="disabled"', "analytics.enabled=false"),
         *args,
     )
 
 
 def ask(launch: Launch, question: Question) -> Invocation:
-    """No switch removes `apply_patch`; the read-only sandbox refuses it."""
+    """The gateway takes out the tools that no switch removes. Older models keep `apply_patch`, which cannot write."""
     argv = _command(
         launch,
         *("--ephemeral", "-s", "read-only", "--output-schema", str(launch.folder / "schema.json")),
@@ -60,13 +58,6 @@ def work(launch: Launch, place: Workplace) -> Invocation:
         return Invocation(_command(launch, "-s", "danger-full-access", *_KEEP_PATH))
     own = ("-s", "workspace-write", "-c", "sandbox_workspace_write.exclude_slash_tmp=true")
     return Invocation(_command(launch, *own, *_KEEP_PATH, *each("--add-dir", *place.writable)))
-
-
-def _transcribed(entry: Event) -> tuple[str, Usage] | None:
-    if entry["type"] != "token_usage_record":
-        return None
-    record = entry["payload"]
-    return record["response_id"], (record.get("model"), tokens_of(record["usage"]))
 
 
 def tokens_of(usage: Event) -> Tokens:
@@ -98,7 +89,7 @@ class CodexStream(Stream):
             case {"type": "turn.completed"}:
                 self.finished, self.error = True, None
                 if tokens := tokens_of(event["usage"]):
-                    self.unpriced, self.unmetered = {"turn": (self.model, tokens - self.earlier)}, 0
+                    self.unpriced, self.unmetered = {"turn": (self.model, tokens)}, 0
 
 
 KIND = Kind(
@@ -107,7 +98,6 @@ KIND = Kind(
     work,
     resume=lambda session: ["resume", session, "-"],
     home=Home(".codex", "auth.json", "CODEX_HOME"),
-    transcript=Transcript(lambda session: f"sessions/*/*/*/rollout-*{session}.jsonl", _transcribed),
     providers=("openai",),
     variables=("CODEX_HOME",),
 )

@@ -1,8 +1,11 @@
 """Google's Gemini CLI."""
 
+import io
 import json
 import sys
+from pathlib import Path
 
+from looop.host import files
 from looop.model.money import Tokens
 from looop.runners.base import (
     WORKING_FOLDER,
@@ -10,12 +13,11 @@ from looop.runners.base import (
     Event,
     Home,
     Invocation,
+    KeyCommand,
     Kind,
     Launch,
     Question,
     Stream,
-    Transcript,
-    Usage,
     Workplace,
     each,
     tokens_in,
@@ -45,8 +47,8 @@ def ask(launch: Launch, question: Question) -> Invocation:
     # Settings in the working folder override the user's. System settings would too, but only if root owns them.
     env = {"GEMINI_SYSTEM_MD": str(launch.folder / "system.txt"), "GEMINI_CLI_TRUST_WORKSPACE": "true"}
     settings = {f"{WORKING_FOLDER}/.gemini/settings.json": json.dumps(_SETTINGS)}
-    files = {"system.txt": question.system, "policy.toml": _DENY_ALL, **settings}
-    return Invocation(_command(launch), question.prompt, env, files)
+    texts = {"system.txt": question.system, "policy.toml": _DENY_ALL, **settings}
+    return Invocation(_command(launch), question.prompt, env, texts)
 
 
 def work(launch: Launch, place: Workplace) -> Invocation:
@@ -57,10 +59,13 @@ def work(launch: Launch, place: Workplace) -> Invocation:
     return Invocation(argv, files={"policy.toml": _ALLOW_SHELL})
 
 
-def _transcribed(entry: Event) -> tuple[str, Usage] | None:
-    if not entry.get("tokens"):
-        return None
-    return entry["id"], (entry.get("model"), _tokens(entry["tokens"], "input", "total"))
+def _own_variables(folder: Path, _home: Path) -> dict[str, str | KeyCommand]:
+    if not (text := files.read_text(folder / ".env", 1024 * 1024)):
+        return {}
+    from dotenv import dotenv_values
+
+    found = dotenv_values(stream=io.StringIO(text), interpolate=False)
+    return {name: value for name, value in found.items() if value and name.startswith(("GEMINI_", "GOOGLE_"))}
 
 
 def _tokens(usage: Event, input_key: str, total_key: str) -> Tokens:
@@ -118,8 +123,9 @@ KIND = Kind(
     work,
     resume=lambda session: ["--resume", session],
     escape=without_attachments,
-    home=Home(".gemini", "oauth_creds.json", settings={"settings.json": ("security", "privacy")}),
-    transcript=Transcript(lambda session: f"tmp/*/chats/session-*{session[:8]}.jsonl", _transcribed),
+    home=Home(
+        ".gemini", "oauth_creds.json", settings={"settings.json": ("security", "privacy")}, variables_of=_own_variables
+    ),
     providers=("google",),
     variables=("GOOGLE_CLOUD_PROJECT",),
 )

@@ -1,15 +1,13 @@
-"""What a run has cost so far. Whatever its runner has not priced is estimated, and never taken to be free."""
+"""What a run has cost by its runner's own account. What that has not priced is estimated, never taken as free."""
 
 import re
 from dataclasses import dataclass
 
+from looop.gateway.purse import BYTES_PER_TOKEN, TYPICAL_OUTPUT_TOKENS
 from looop.model.faults import Fault
 from looop.model.money import PRECISION, Cost, Tokens
 from looop.runners.base import Stream, Usage
 from looop.runners.prices import price_usd
-
-BYTES_PER_TOKEN = 4
-TYPICAL_OUTPUT_TOKENS = 500
 
 _CUT_SHORT = re.compile("disconnected|connection lost|terminated", re.IGNORECASE)
 
@@ -23,10 +21,7 @@ class Meter:
     """None for a command, whose unreported calls cost exactly `flat_usd`."""
 
     def so_far(self) -> Cost:
-        """The response under way is taken to cost what the one before it did, if that is known.
-
-        opencode tells its price only as it sends the next request, which without the sandbox is too late to stop it.
-        """
+        """The response under way is taken to cost what the one before it did, if that is known."""
         unmetered = self.stream.unmetered
         return self._cost(max(unmetered - 1, 0), expected_usd=self._last_response_usd() if unmetered else 0)
 
@@ -47,14 +42,11 @@ class Meter:
         return seen_usd if seen_usd and self.prompt_bytes is None else max(seen_usd, self._response_usd(None))
 
     def _usage(self) -> list[Usage]:
-        """The transcript and the stream tell of the same responses, so only the one that tells of more counts."""
-        accounts = (self.stream.transcribed.values(), self.stream.unpriced.values())
-        fuller = max(accounts, key=lambda account: sum(sum(tokens.counts) for _, tokens in account))
-        return [usage for usage in fuller if usage[1]]
+        return [usage for usage in self.stream.unpriced.values() if usage[1]]
 
     def _cost(self, unmetered: int, expected_usd: float = 0) -> Cost:
         estimate = expected_usd + sum(map(self._price_usd, self._usage()))
-        if unmetered and not self.stream.transcribed:
+        if unmetered:
             estimate += unmetered * self._response_usd(self.stream.model)
         total = round((self.stream.reported_usd or 0) + estimate, PRECISION)
         return Cost(total, estimated=estimate > 0 or self.stream.price_is_a_guess)

@@ -19,7 +19,8 @@ from looop.runners.base import (
 )
 
 _AGENT = "looop-decide"
-_HOME = Home(".local/share/opencode", "auth.json", settings={"~/.config/opencode/opencode.json": ("provider", "model")})
+_SETTINGS = [f"~/.config/opencode/opencode.{ending}" for ending in ("json", "jsonc")]
+_HOME = Home(".local/share/opencode", "auth.json", settings=dict.fromkeys(_SETTINGS, ("provider", "model")))
 
 
 def _invocation(launch: Launch, config: Event, *args: str, prompt: str = "") -> Invocation:
@@ -36,7 +37,7 @@ def ask(launch: Launch, question: Question) -> Invocation:
 
 
 def work(launch: Launch, place: Workplace) -> Invocation:
-    """Subagents are off, as their cost is not in the stream."""
+    """Subagents are off, as the stream tells nothing of what they do."""
     outside = "allow" if place.confined else {f"{folder}/*": "allow" for folder in place.writable}
     invocation = _invocation(launch, {"permission": {"external_directory": outside, "task": "deny"}})
     if place.confined:
@@ -45,11 +46,13 @@ def work(launch: Launch, place: Workplace) -> Invocation:
 
 
 class OpencodeStream(Stream):
+    _has_begun = False
+
     def on_event(self, event: Event) -> None:
         self.session = event.get("sessionID", self.session)
         match event:
             case {"type": "step_start"}:
-                self.finished = False
+                self.finished, self._has_begun = False, True
                 self.unmetered += 1
             case {"type": "text", "part": {"text": str(text)}}:
                 self.answer = text
@@ -59,6 +62,8 @@ class OpencodeStream(Stream):
                 self.say_result(state.get("output") or state.get("error"))
             case {"type": "step_finish", "part": part}:
                 self._on_step(part)
+            case {"type": "error", "error": {"name": "UnknownError", "data": {"ref": _}}} if not self._has_begun:
+                self.error = Error("opencode has no login for this provider, or does not know the model", 401)
             case {"type": "error", "error": error}:
                 data = error.get("data", {})
                 status = 401 if error.get("name") == "ProviderAuthError" else data.get("statusCode")

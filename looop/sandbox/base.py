@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from looop.gateway.network import Network as Network
 from looop.host import git, process
 from looop.host.bubblewrap import Mount
 from looop.store.profile import Profile
@@ -19,28 +20,6 @@ _PLAIN_VARIABLES = (
     *("PATH", "USER", "LOGNAME", "SHELL", "TZ", "LANG", "LC_ALL", "LC_CTYPE"),
     *("PYENV_VERSION", "RUSTUP_TOOLCHAIN", "GOOGLE_CLOUD_PROJECT"),
 )
-
-
-def _nothing(*_: object) -> None:
-    pass
-
-
-@dataclass(frozen=True)
-class Network:
-    """What a command may reach beside the granted hosts. The callbacks are called from other threads."""
-
-    hosts: Sequence[str] = ()
-    is_open: bool = False
-    """Every other host too, but for this machine and its link."""
-    always_proxied: bool = False
-    """So that a refused host is noticed even if none is granted. A check goes without, as a proxy can change a test."""
-    is_metered: bool = False
-    """Whether it reaches a model. It then gets the gateway even where there is no sandbox."""
-    proxy: str | None = None
-    """The person's own, if it is not in their environment."""
-    on_refused: Callable[[str], None] = _nothing
-    on_reached: Callable[[str], None] = _nothing
-    before_sending: Callable[[str, int], None] = _nothing
 
 
 @dataclass(frozen=True)

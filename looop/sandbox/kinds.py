@@ -37,15 +37,17 @@ class Bubblewrap:
     ) -> process.Exit:
         env = base_environment(self.profile) | dict(job.env)
         mounts = mounts_for(self.profile, self.grants, access, env)
-        entry: Sequence[str] = bubblewrap.command(self.profile.search_path, mounts, job.cwd)
+        entry: Sequence[str] = []
         env |= path_variable(env, access)
         network = replace(access.network, hosts=[*self.grants.hosts, *access.network.hosts])
         with ExitStack() as stack:
             if network.hosts or network.is_open or network.always_proxied:
                 gateway = stack.enter_context(Gateway(network, self.profile.environ))
-                entry = [*entry, *gateway.entry]
+                entry = gateway.entry
+                mounts += [bubblewrap.Mount("read", path) for path in gateway.files]
                 env |= gateway.variables
                 job = replace(job, pass_fds=(gateway.descriptor,))
+            entry = [*bubblewrap.command(self.profile.search_path, mounts, job.cwd), *entry]
             confined = replace(job, argv=[*entry, *job.argv], cwd=Path("/"), env=env)
             return process.run(confined, should_stop, *on_lines)
 
@@ -66,6 +68,10 @@ class NoSandbox:
         *on_lines: Callable[[bytes], None],
     ) -> process.Exit:
         env = base_environment(self.profile) | dict(job.env)
+        if access.network.is_metered:
+            with Gateway(access.network, self.profile.environ, on_this_loopback=True) as gateway:
+                env |= gateway.variables
+                return process.run(replace(job, env=env | path_variable(env, access)), should_stop, *on_lines)
         if access.network.always_proxied:
             env |= {name: value for name, value in self.profile.environ.items() if name in _PROXY_VARIABLES}
         return process.run(replace(job, env=env | path_variable(env, access)), should_stop, *on_lines)

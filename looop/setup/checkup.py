@@ -15,7 +15,8 @@ from looop.loops.catalog import Catalog
 from looop.model.errors import BadInput, LooopError, cause_of
 from looop.model.requests import Probe
 from looop.model.rules import Matches
-from looop.model.settings import AGENT_KINDS, NO_RUNNER, Settings
+from looop.model.settings import AGENT_KINDS, Settings
+from looop.model.tasks import TRIAL_ID
 from looop.model.text import plural, usd
 from looop.model.world import PLAYBOOK, World
 from looop.policy.documents import Documents
@@ -24,8 +25,10 @@ from looop.pulse.report import problems_of_rules, problems_of_sensors
 from looop.pulse.requests import submit
 from looop.repos.folder import RepoFolder
 from looop.runners.environment import find_program
-from looop.sandbox.grants import grants
+from looop.runners.fitness import require_a_way_to_its_model
+from looop.sandbox.grants import grants, sandbox_works
 from looop.sensors.sensors import Sensors
+from looop.setup import live_checkup
 from looop.setup.github_checkup import problems_of
 from looop.setup.programs import missing_program
 from looop.snapshots.chain import Chain
@@ -71,7 +74,7 @@ def check_up(profile: Profile, *, live: bool) -> Iterator[Finding]:
         "state": _state,
         "records": _records,
     }
-    for name, check in (checks | ({"live": _live} if live else {})).items():
+    for name, check in (checks | ({"live": _live, "worker": _live_worker} if live else {})).items():
         try:
             yield from check(profile, settings)
         except (LooopError, OSError) as error:
@@ -175,9 +178,12 @@ def _workers(profile: Profile, settings: Settings) -> Iterator[Finding]:
     else:
         yield Finding("sandbox", "ok", "bubblewrap works")
     grants(profile, settings)
-    runner = settings.runner_named(settings.worker_runner or NO_RUNNER)
-    if runner and runner.kind in AGENT_KINDS and not settings.cluster and (missing := missing_program(profile, runner)):
+    runner = settings.runner_named(settings.worker_runner_name)
+    is_its_own = runner and settings.worker_runner and runner.kind in AGENT_KINDS and not settings.cluster
+    if runner and is_its_own and (missing := missing_program(profile, runner)):
         yield Finding("workers", "fail", missing, "install it, or name another worker_runner")
+    elif runner and not settings.cluster:
+        require_a_way_to_its_model(profile, settings, runner, confined=sandbox_works(profile))
     for name, repo in settings.repos.items():
         try:
             require_usable(profile, settings, name)
@@ -277,3 +283,13 @@ def _live(profile: Profile, settings: Settings) -> Iterator[Finding]:
     except LooopError as error:
         fix = f"try the runner by hand; a key reaches it only if named in runners.{settings.runner}.env"
         yield Finding("live", "fail", str(error), fix)
+
+
+def _live_worker(profile: Profile, settings: Settings) -> Iterator[Finding]:
+    if not settings.can_work(settings.worker_runner_name):
+        return
+    try:
+        was_tried, message = live_checkup.try_a_worker(profile)
+        yield Finding("worker", "ok" if was_tried else "note", message)
+    except LooopError as error:
+        yield Finding("worker", "fail", str(error), f"`looop worker log {TRIAL_ID}` shows what it said")

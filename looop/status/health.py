@@ -8,7 +8,7 @@ from typing import Self
 from looop.host import files, trees
 from looop.host.trees import Identity
 from looop.model.errors import BadInput, cause_of
-from looop.model.money import Budget
+from looop.model.money import Budget, Quota
 from looop.model.settings import Cluster, Settings
 from looop.model.state import State
 from looop.model.troubles import Trouble
@@ -34,6 +34,7 @@ class Health:
     vitals: Vitals
     settings: Settings | None
     budget: Budget
+    quotas: dict[str, list[Quota]]
     waiting_asks: list[str]
     workers: list[fleet.WorkerStatus]
     """Those at work, and the latest others."""
@@ -79,6 +80,7 @@ class Health:
             vitals=vitals,
             settings=settings,
             budget=budget,
+            quotas=state.current_quotas(profile.clock()),
             waiting_asks=waiting,
             workers=workers,
             task_counts={shelf: len(tasks.ids(profile, shelf)) for shelf in tasks.SHELVES[:-1]},

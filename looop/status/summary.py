@@ -3,6 +3,7 @@
 from typing import Any
 
 from looop.model.waiting import span, utc_time
+from looop.status.cost import quotas_as_json
 from looop.status.health import Health
 
 
@@ -26,6 +27,7 @@ def status_as_json(health: Health) -> dict[str, Any]:
         "runner": health.settings.runner if health.settings else None,
         "today_usd": health.budget.spent_usd,
         "max_daily_usd": health.budget.cap_usd,
+        "quotas": quotas_as_json(health.quotas),
         "last_tick": vitals.last_tick and utc_time(vitals.last_tick),
         "last_good_tick": vitals.last_good_tick and utc_time(vitals.last_good_tick),
         "outcome": vitals.outcome.kind if vitals.outcome else None,

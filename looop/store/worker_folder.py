@@ -15,6 +15,7 @@ from typing import Any, Self, TypeVar
 
 from looop.host import files
 from looop.model.errors import BadInput
+from looop.model.money import Quota
 from looop.model.workers import Agent, Check, CheckResult, Doubt, Ending, Grants, Job, Progress, RepoSettings
 from looop.store.profile import Below, Profile
 
@@ -23,7 +24,7 @@ MAX_BYTES = 4 * 1024 * 1024
 T = TypeVar("T")
 
 _PARTS = {"agent": Agent, "grants": Grants, "repo_settings": RepoSettings, "outcome": Ending}
-_LISTS = {"checks": Check, "before": CheckResult, "after": CheckResult, "doubts": Doubt}
+_LISTS = {"checks": Check, "before": CheckResult, "after": CheckResult, "doubts": Doubt, "quota": Quota}
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,9 @@ class WorkerFolder:
         return False
 
     def read_job(self) -> Job:
-        return record_from(Job, self._read(self.job))
+        fields = self._read(self.job)
+        (fields.get("agent") or {}).pop("hosts", None)  # A job of format 1 has them.
+        return record_from(Job, fields)
 
     def read_progress(self) -> Progress | None:
         """None if it is damaged."""

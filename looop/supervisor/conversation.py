@@ -16,11 +16,9 @@ from looop.repos.shell import View
 from looop.runners.failures import fault_of
 from looop.runners.kinds import KINDS
 from looop.runners.meter import Meter
+from looop.runners.wire import Tally
 from looop.supervisor import claims, mailbox
-from looop.supervisor.confinement import run_agent
-from looop.supervisor.logins import AgentHome
-from looop.supervisor.request_gate import RequestGate
-from looop.supervisor.transcripts import TranscriptReader
+from looop.supervisor.confinement import Confinement
 from looop.supervisor.turn import Turn
 
 CHORES_EVERY_S = 0.04
@@ -74,10 +72,9 @@ class _AgentProcess:
         self._earlier = Cost(turn.progress.cost_usd, turn.progress.estimated)
         self._stream = KINDS[agent.stream].stream(agent.model)
         self._stream.say = turn.log
-        self._meter = Meter(self._stream, agent.flat_usd, None if agent.stream == "command" else len(turn.job.brief))
-        self._home = AgentHome(turn)
-        self._transcript = TranscriptReader(turn, self._home.folder, self._stream)
-        self._gate = RequestGate()
+        self._confinement = Confinement(turn, view)
+        meter = Meter(self._stream, agent.flat_usd, None if agent.stream == "command" else len(turn.job.brief))
+        self._tally = Tally(meter, self._confinement.models)
         self._allowance_usd, self._asked_at = 0.0, math.inf
         self._heard_at, self._chores_at = time.monotonic(), 0.0
 
@@ -93,19 +90,16 @@ class _AgentProcess:
         prompt = self._kind.escape(news if resuming else turn.job.brief + turn.progress.history)
         timeout_s = self._deadline - time.monotonic()
         job = process.Command([*agent.argv, *resuming], self._view.cwd, {}, timeout_s, prompt, keep_bytes=8 * 1024)
-        login = self._home.prepare()
-        self._report(self._meter.so_far())
+        self._report(self._tally.so_far())
         fault = None
         try:
             job = replace(job, stop_signal=self._kind.stop_signal)
-            listeners = self._on_line, self._on_error_line
-            ended = run_agent(turn, job, self._view, login, self._gate, self._verdict, *listeners)
-            fault = fault_of(self._stream, ended, turn.profile.clock())
+            ended = self._confinement.run(job, self._verdict, self._on_line, self._on_error_line)
+            fault = self._tally.fault(fault_of(self._stream, ended, turn.profile.clock()), time.time())
+            if not (fault or ended.stopped or self._stream.session or agent.kind == "command" or self._stream.finished):
+                fault = Fault("crashed", f"{agent.kind} ended without a word")
         finally:
-            self._gate.lock()
-            self._home.leave()
-            self._transcript.read()
-            self._report(self._meter.in_the_end(fault))
+            self._report(self._tally.in_the_end(fault))
         last_words = turn.profile.secrets.mask(self._stream.answer or "").strip()
         turn.report(stuck=False, last_words=clip_middle(last_words, LAST_WORDS_CHARS))
         return fault
@@ -120,28 +114,24 @@ class _AgentProcess:
 
     def _verdict(self) -> process.Stop | None:
         now = time.monotonic()
-        if chores_due := now - self._chores_at > CHORES_EVERY_S:
+        if now - self._chores_at > CHORES_EVERY_S:
             self._chores_at = now
             self._do_chores(now)
-        cost = self._meter.so_far()
-        if self._earlier.usd + cost.usd > self._allowance_usd:
+        if self._tally.is_past(round(self._allowance_usd - self._earlier.usd, PRECISION)):
             return "allowance"
-        self._report(cost)
+        self._report(self._tally.so_far())
         if self._turn.stop_reason:
             return "stopped"
         if now - self._asked_at > ASK_GRACE_S.get(self._turn.agent.kind, DEFAULT_ASK_GRACE_S):
             return "finished"
         if self._stream.finished and now - self._heard_at > RESULT_GRACE_S:
             return "finished"
-        if chores_due:
-            self._gate.turn()
         return None
 
     def _do_chores(self, now: float) -> None:
         turn = self._turn
-        self._transcript.read()
         self._read_allowance()
-        self._home.sync_login()
+        self._confinement.home.follow_the_login()
         mailbox.serve_claims(turn.folder, partial(claims.decide, turn.profile, turn.job.worker))
         if mailbox.question(turn.folder) or mailbox.why_it_gave_up(turn.folder):
             self._asked_at = min(self._asked_at, now)
@@ -152,13 +142,15 @@ class _AgentProcess:
     def _read_allowance(self) -> None:
         if (usd := self._turn.allowance_usd()) is not None:
             self._allowance_usd = usd
+            self._tally.allow(usd - self._earlier.usd)
 
     def _report(self, cost: Cost) -> None:
         session, earlier = self._stream.session, self._earlier
         self._turn.report(
             cost_usd=round(earlier.usd + cost.usd, PRECISION),
             estimated=earlier.estimated or cost.estimated,
-            if_lost_usd=round(earlier.usd + max(cost.usd, self._meter.if_lost_usd), PRECISION),
-            model=str(self._stream.model)[:100] if self._stream.model else None,
+            if_lost_usd=round(earlier.usd + max(cost.usd, self._tally.if_lost_usd), PRECISION),
+            model=str(self._tally.model)[:100] if self._tally.model else None,
+            quota=self._tally.quota or self._turn.progress.quota,
             session=session if re.fullmatch(r"\w[\w-]{0,99}", str(session or "")) else self._turn.progress.session,
         )

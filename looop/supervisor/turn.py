@@ -128,7 +128,7 @@ class Turn:
 
 def _carried_over(last: Progress, job: Job) -> Progress:
     if job.outcome:  # It goes on where the last turn stopped, and spends nothing.
-        unspent = replace(last, cost_usd=0.0, if_lost_usd=0.0, estimated=False, resets_at=None)
+        unspent = replace(last, cost_usd=0.0, if_lost_usd=0.0, estimated=False, resets_at=None, quota=[])
         done = replace(unspent, committed=last.committed or job.approved, published=last.published or job.approved)
         return replace(done, turn=job.turn, outcome=job.outcome, ending=None, after=None, needs_credentials=False)
     talk = last if job.reply else Progress()

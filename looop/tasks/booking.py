@@ -83,6 +83,7 @@ def _book(writer: Writer, folder: WorkerFolder, allowance: Allowance) -> None:
         writer.stage(*allowances.booking(profile, allowance, cost, model=progress.model))
     else:
         writer.stage(allowances.release(profile, allowance))
+    writer.stage(state=writer.state.seeing_quota(task.runner, progress.quota, job.keep_quota, profile.clock()))
     writer.stage(*tasks.saving(profile, after_turn(writer, task, job, progress, cost.usd, allowance.usd)))
 
 

@@ -25,7 +25,7 @@ _IN_REPO = """\
 It is a private checkout: read its AGENTS.md or CLAUDE.md, if any. What you leave in it, committed or not, becomes a \
 branch for review. You cannot push."""
 
-_PREPARED = " Its dependencies are installed, and you cannot download others."
+_PREPARED = " Its dependencies are installed. You can download others from where those came, and upload nothing."
 
 _CHECKS = """\
 Your word that it is done counts for nothing. looop will run this{where}:
@@ -42,7 +42,8 @@ def brief(task: Task, work: Assignment, settings: Settings, granted_usd: float, 
     limits = f"You are stopped after {span(settings.worker_timeout)}"
     limits += f", or once you have spent {usd(granted_usd)}." if granted_usd else "."
     if confined:
-        limits += f" You can reach {', '.join(settings.sandbox.hosts) or 'no host'} beside your model."
+        limits += f" You can reach {', '.join(settings.sandbox.hosts) or 'no host'} beside your model"
+        limits += " and those of its packages." if repo and repo.setup else "."
     parts = [_RULES.format(id=task.id, place=place, limits=limits)]
     if work.checks:
         lines = [repo.build] if repo and repo.build else []

@@ -5,13 +5,13 @@ import re
 import shlex
 
 from looop.model.errors import Refused
-from looop.model.hosts import base_urls_in
 from looop.model.settings import AGENT_KINDS, Runner, Settings
 from looop.model.tasks import Task
 from looop.model.workers import Agent, Grants, Job, RepoSettings
 from looop.runners.base import Launch, Workplace
 from looop.runners.environment import find_program, runner_env, search_path
-from looop.runners.kinds import KINDS, model_hosts
+from looop.runners.fitness import require_a_way_to_its_model
+from looop.runners.kinds import KINDS
 from looop.sandbox.grants import grants, sandbox_works
 from looop.store import tasks
 from looop.store.profile import Profile
@@ -30,6 +30,8 @@ def job_for(
     if task.confined and not confined:
         raise Refused("it was accepted for the sandbox, which no longer works; see `looop doctor`")
     runner = None if work.commit or work.outcome or for_node else settings.runner_named(task.runner)
+    if runner:
+        require_a_way_to_its_model(profile, settings, runner, confined=confined)
     return Job(
         task.id,
         task.turn_id,
@@ -50,6 +52,7 @@ def job_for(
         outcome=work.outcome,
         approved=task.round.approved,
         stacked_on={} if task.commit else _unlanded_before(profile, task),
+        keep_quota=settings.keep_quota,
         rebases=bool(task.red_base),
     )
 
@@ -80,7 +83,6 @@ def agent_for(profile: Profile, runner: Runner, folder: WorkerFolder, granted_us
         argv, programs = [program, *argv[1:]], [program]
     else:
         programs = _files_named_in(profile, str(runner.worker))
-    given = "\n".join([*runner.args, *(f"{name}={env[name]}" for name in runner.env if name in env)])
     return Agent(
         runner.kind,
         runner.stream or runner.kind,
@@ -91,7 +93,8 @@ def agent_for(profile: Profile, runner: Runner, folder: WorkerFolder, granted_us
         [*runner.env, *(() if confined else env)],
         invocation.files,
         programs,
-        [*model_hosts(runner.stream or runner.kind, runner.model), *base_urls_in(given)],
+        args=runner.args,
+        rates=runner.usd_per_million,
     )
 
 

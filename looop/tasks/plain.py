@@ -90,6 +90,7 @@ class PlainWorkflow:
     def _ended(self, task: Task) -> Task:
         verify = self._verdict(task)
         state, detail = _end_of(task, verify == "fail")
+        state = "dropped" if task.is_a_trial and state == "failed" else state
         landing = None if state == "failed" else task.landing
         ts = self.writer.profile.clock()
         return replace(task, state=state, detail=detail, verify=verify, landing=landing, ended=ts)
@@ -101,6 +102,8 @@ class PlainWorkflow:
 
     def _tell(self, task: Task, line: str, what_next: str | None, *, wakes: bool) -> None:
         """The journal, the decider and, if there is something to do, the person."""
+        if task.is_a_trial:
+            return
         profile, found = self.writer.profile, fleet.status_of(self.writer.profile, task)
         promotion, withheld = promote(profile, found)
         title = f"Worker {task.id}: {found.state}" + (f", verify: {task.verify}" if task.verify else ", not verified")

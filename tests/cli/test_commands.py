@@ -151,6 +151,24 @@ def test_doctor_gives_a_fix_for_each_failure(loop):
     assert all(check["fix"] for check in failures)
 
 
+@pytest.mark.usefixtures("sandboxed")
+@pytest.mark.parametrize(
+    ("script", "verdict", "said"),
+    [
+        ("touch hello.txt", "ok", "in the sandbox"),
+        ("echo 'Not logged in' >&2; exit 1", "fail", "login"),
+        ("true", "fail", "could not make a file"),
+        ("/no/such/program", "fail", "exit 127"),
+    ],
+)
+def test_a_live_check_runs_a_real_worker_and_leaves_nothing_to_do(loop, script, verdict, said):
+    loop.works(script)
+    found = loop.json("doctor", "--live", code=None)["checks"][-1]
+    assert (found["check"], found["verdict"], said in found["message"]) == ("worker", verdict, True), found
+    assert [row["kind"] for row in loop.ledger][-1] == "worker"
+    assert not any(loop.json("status", code=None)["tasks"].values())
+
+
 def test_a_live_check_obeys_the_cap_and_carries_nothing_out(loop):
     loop.configure(max_daily_usd=0.01)
     loop.then({"action": "write_goal", "id": "sneaky", "body": "x"})

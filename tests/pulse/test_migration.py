@@ -252,7 +252,7 @@ def test_commands_that_only_read_give_the_answers_of_the_old_release(filled, tmp
     old, root = filled(), tmp_path / "copy"
     before, after = old.json("status", code=1), on_a_copy(old, root, "status", code=1)
     assert all(after[key] == before[key] for key in ("today_usd", "asks", "runs", "troubles"))
-    assert (after["tasks"], len(after["asks"])) == ({"active": 2, "inbox": 4, "queued": 0}, 3)
+    assert (after["tasks"], len(after["asks"])) == ({"active": 2, "inbox": 4, "landing": 0, "queued": 0}, 3)
 
     keys = ("state", "branch", "cost_usd", "runner", "repo", "reports")
     before, after = (

@@ -1,58 +1,46 @@
-"""The real agent CLIs, installed by `make test-runners`, pointed at the scripted model server with a dummy key."""
+"""The real agent CLIs, installed by `make test-runners`, with a dummy key.
+
+Each keeps its provider's own address and TLS. The scripted server is the person's proxy, and answers for every host.
+"""
 
 import json
 import socket
-import threading
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
-from tests.support.model_server import MockModel
+from tests.support.model_server import MockModel, model_server
 
 INSTALLED = Path(__file__).parents[2] / ".runners"
 KEY = "dummy-key-for-tests"
 KINDS = ("claude", "codex", "pi", "gemini", "opencode")
 
 
-def wiring(url):
-    """For each CLI: its settings as a runner, its variables, and its files under HOME."""
-    provider = f'model_providers.mock={{name="mock",base_url="{url}/v1",env_key="CODEX_API_KEY",wire_api="responses"}}'
-    return {
-        "claude": (
-            {"model": "claude-sonnet-4-6"},
-            {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"},
-            {},
-        ),
-        "codex": (
-            {"model": "gpt-6.3-astra", "args": ["-c", 'model_provider="mock"', "-c", provider]},
-            {"CODEX_API_KEY": KEY},
-            {},
-        ),
-        "pi": (
-            {"model": "anthropic/claude-sonnet-4-6"},
-            {"ANTHROPIC_API_KEY": KEY, "PI_OFFLINE": "1", "PI_TELEMETRY": "0"},
-            {".pi/agent/models.json": {"providers": {"anthropic": {"baseUrl": url}}}},
-        ),
-        "gemini": (
-            {"model": "gemini-3.1-pro-preview"},
-            {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": KEY},
-            {
-                ".gemini/settings.json": {
-                    "security": {"auth": {"selectedType": "gemini-api-key"}},
-                    "context": {"includeDirectories": ["~"]},  # Without this, `@path` reaches nothing anyway.
-                    "privacy": {"usageStatisticsEnabled": False},
-                }
-            },
-        ),
-        "opencode": (
-            {"model": "anthropic/claude-sonnet-4-6"},
-            {"ANTHROPIC_API_KEY": KEY, "npm_config_offline": "true"}
-            | {f"OPENCODE_DISABLE_{what}": "1" for what in ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS")},
-            {".config/opencode/opencode.json": {"provider": {"anthropic": {"options": {"baseURL": f"{url}/v1"}}}}},
-        ),
-    }
+# For each CLI: its model, its variables, and its files under HOME.
+WIRING = {
+    "claude": ("claude-sonnet-4-6", {"ANTHROPIC_API_KEY": KEY, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}, {}),
+    "codex": ("gpt-6.3-astra", {"CODEX_API_KEY": KEY}, {}),
+    "pi": ("anthropic/claude-sonnet-4-6", {"ANTHROPIC_API_KEY": KEY, "PI_OFFLINE": "1", "PI_TELEMETRY": "0"}, {}),
+    "gemini": (
+        "gemini-3.1-pro-preview",
+        {"GEMINI_API_KEY": KEY},
+        {
+            ".gemini/settings.json": {
+                "security": {"auth": {"selectedType": "gemini-api-key"}},
+                "context": {"includeDirectories": ["~"]},  # Without this, `@path` reaches nothing anyway.
+                "privacy": {"usageStatisticsEnabled": False},
+            }
+        },
+    ),
+    "opencode": (
+        "anthropic/claude-sonnet-4-6",
+        {"ANTHROPIC_API_KEY": KEY, "npm_config_offline": "true"}
+        | {f"OPENCODE_DISABLE_{what}": "1" for what in ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS")},
+        {},
+    ),
+}
 
 
 @dataclass
@@ -60,24 +48,14 @@ class Agents:
     loop: object
     server: MockModel
 
-    @property
-    def url(self):
-        return f"http://127.0.0.2:{self.server.server_port}"
-
     def add(self, kind):
         """Makes this CLI a runner of the profile, under its own name."""
-        loop = self.loop
-        settings, env, files = wiring(self.url)[kind]
+        loop, (model, env, files) = self.loop, WIRING[kind]
         loop.env.update(env)
         for name, content in files.items():
-            (path := Path(loop.env["HOME"], name)).parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(json.dumps(content))
-        runner = {
-            "kind": kind,
-            "program": str(INSTALLED / "clis/node_modules/.bin" / kind),
-            "env": list(env),
-            **settings,
-        }
+            loop.home_file(name, json.dumps(content))
+        program = str(INSTALLED / "clis/node_modules/.bin" / kind)
+        runner = {"kind": kind, "program": program, "env": list(env), "model": model}
         loop.configure(runners=loop.settings["runners"] | {kind: runner}, tick_timeout=120)
         return runner
 
@@ -97,7 +75,6 @@ def real_agents(loop):
     assert [name for _, name in socket.if_nameindex()] == ["lo"], "run these through `make test-runners`"
     loop.env["PATH"] = f"{INSTALLED / 'node/node_modules/.bin'}:{loop.env['PATH']}"
     loop.env["SHELL"] = "/bin/bash"
-    with MockModel([], host="127.0.0.2") as server:  # Not 127.0.0.1, so that workers must use the proxy.
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+    with model_server() as server:
+        loop.env |= server.trusted_in(loop.folder) | {"https_proxy": f"http://{server.host}"}
         yield Agents(loop, server)
-        server.shutdown()

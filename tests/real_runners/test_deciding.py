@@ -47,9 +47,9 @@ def test_the_decision_is_executed_and_booked_and_no_file_is_uploaded(agents, loo
     assert "the-reading" in agents.sent
     assert PRIVATE not in agents.sent
     assert agents.sent.count("You are the decider of looop") == 1
-    if kind != "codex":
-        tools = [tool for tool in agents.server.requests[0]["body"].get("tools", []) if any(tool.values())]
-        assert [tool["name"] for tool in tools] == ["StructuredOutput"] * (kind == "claude")
+    body = agents.server.requests[0]["body"]
+    tools = [tool for each in (body, *body.get("input", [])) for tool in each.get("tools", []) if any(tool.values())]
+    assert [tool["name"] for tool in tools] == ["StructuredOutput"] * (kind == "claude")
     assert loop.json("tick")["outcome"] == "unchanged"
 
 

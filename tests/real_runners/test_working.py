@@ -7,7 +7,7 @@ import pytest
 
 from looop.model.actions import KillWorker
 from looop.model.requests import WorkerRequest
-from tests.real_runners.conftest import KINDS
+from tests.real_runners.conftest import KEY, KINDS
 from tests.real_runners.test_deciding import USD
 from tests.support.loop import until
 from tests.support.packages import package_index, python_project
@@ -36,10 +36,8 @@ def worker_costs(loop):
     return [row["cost_usd"] for row in loop.ledger if row["kind"] == "worker"]
 
 
-def assert_booked(loop, kind, responses, within_usd=None):
-    """opencode tells a response's cost only once its command has ended, so its last one is booked at `usd_per_call`."""
-    last_usd = 0.05 if kind == "opencode" else USD[kind]
-    assert worker_costs(loop) == [pytest.approx((responses - 1) * USD[kind] + last_usd, abs=within_usd)]
+def assert_booked(loop, kind, responses):
+    assert worker_costs(loop) == [pytest.approx(responses * USD[kind])]
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -66,7 +64,7 @@ def test_from_a_failing_test_through_a_question_to_a_verified_branch(agents, loo
     assert repo.git("log", "-1", "--format=%s", "looop/w") == "Make add add"
     resumed = json.dumps(agents.server.requests[3]["body"])
     assert all(text in resumed for text in ("Do the task.", "I have asked.", "Yes, it should add."))
-    assert len(agents.server.requests) == 5
+    assert [(each["over_tls"], each["login"]) for each in agents.server.requests] == [(True, KEY)] * 5
     assert worker_costs(loop) == [pytest.approx(3 * USD[kind]), pytest.approx(2 * USD[kind])]
     assert all(text in loop.log() for text in ("python3 test_add.py", "AssertionError", "It adds now."))
 
@@ -103,7 +101,7 @@ def test_one_that_never_ends_is_stopped_within_a_response_of_its_allowance(agent
     start(agents, kind, *(runs(kind, f"sleep 1; echo {number}") for number in range(20)))
     assert (loop.finish().state, "stopped at its allowance" in loop.log()) == ("waiting", True), loop.log()
     assert len(agents.server.requests) == 3
-    assert_booked(loop, kind, responses=3, within_usd=0.001)
+    assert_booked(loop, kind, responses=3)
 
 
 @pytest.mark.parametrize("kind", KINDS)

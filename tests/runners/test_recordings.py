@@ -6,10 +6,9 @@ from pathlib import Path
 import pytest
 
 from looop.decider.decider import ask_for_decision
-from looop.model.money import Cost, Tokens
+from looop.model.money import Cost
 from looop.runners.base import Question
 from looop.runners.calls import Call, call
-from looop.runners.codex import CodexStream
 from looop.runners.meter import Meter
 from looop.runners.opencode import OpencodeStream
 
@@ -70,7 +69,7 @@ def check_cost(name, truth, usd, estimated):
     text, served = (RECORDINGS / name).read_text(), served_usd(truth)
     has_token_totals = "turn.completed" in text or ('"stats"' in text and served)
     if name == "codex/tool_call_resumed.jsonl":
-        assert usd == pytest.approx(3 * served), "told nothing of the earlier run, it books the running total"
+        assert usd == pytest.approx(3 * served), "with no count from the wire, it books the running total"
     elif name == "claude/tool_call_resumed.jsonl":
         assert (usd, estimated) == (pytest.approx(served), False)
     elif name in ("pi/killed.jsonl", "opencode/killed.jsonl"):
@@ -86,16 +85,6 @@ def check_cost(name, truth, usd, estimated):
         assert usd > 0
     else:
         assert usd == 0, "the provider turned every request away"
-
-
-def test_a_resumed_codex_run_is_charged_only_what_it_adds():
-    first = CodexStream()
-    for line in (RECORDINGS / "codex/tool_call.jsonl").read_bytes().splitlines():
-        first.feed(line)
-    resumed = CodexStream(earlier=first.unpriced["turn"][1])
-    for line in (RECORDINGS / "codex/tool_call_resumed.jsonl").read_bytes().splitlines():
-        resumed.feed(line)
-    assert resumed.unpriced["turn"][1] == Tokens(1000, 50, 2000)
 
 
 @pytest.mark.parametrize("reported_usd", [0.00585, 0])

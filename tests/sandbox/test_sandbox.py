@@ -14,12 +14,6 @@ from tests.support.services import serving_hello
 
 FETCH = """fetch() { python3 -c "import sys, urllib.request as u; print(u.urlopen(sys.argv[1], timeout=9).read().decode())" "$1"; }"""
 RESULT = json.dumps({"type": "result", "subtype": "success", "result": "ok", "total_cost_usd": 0.01})
-HASTY_AGENT = """
-import os, urllib.request
-for usd in (0.1, 0.1, 0.9, 0.9, 0.9):
-    urllib.request.urlopen(f"{os.environ['MODEL_BASE_URL']}/{usd}").read()
-    print('{"cost_usd": %s}' % usd)
-"""
 LOGIN = {"claudeAiOauth": {"accessToken": "access-1", "refreshToken": "refresh-1", "expiresAt": 1, "plan": "max"}}
 
 
@@ -129,16 +123,6 @@ class TestConfined:
         assert f"refused to connect to {other.host}" in loop.log()
         assert loop.json("status", code=1)["workers"][0]["refused_hosts"] == [other.host]
 
-    @pytest.mark.parametrize("address", ["127.0.0.1", "127.0.0.2"], ids=["forwarded", "proxied"])
-    def test_no_request_reaches_its_model_after_the_response_that_passed_the_allowance(self, loop, serve, address):
-        """It reports each cost in the same instant as it sends the next request."""
-        model = serve(address)
-        loop.env["MODEL_BASE_URL"], loop.runner["env"] = f"http://{model.host}", ["MODEL_BASE_URL"]
-        loop.configure(max_worker_usd=1)
-        ended = loop.work(f"python3 -u <<'END'\n{HASTY_AGENT}\nEND")
-        assert (ended.state, ended.detail) == ("waiting", "$1.10 used"), loop.log()
-        assert (model.seen, ended.cost_usd) == (["/0.1", "/0.1", "/0.9"], 1.1)
-
     def test_the_way_out_goes_through_the_users_own_proxy(self, loop, serve):
         proxy = serve()
         loop.env["https_proxy"] = f"http://{proxy.host}"
@@ -185,19 +169,15 @@ class TestConfined:
         loop.configure(worker_runner="cli", runners={"scripted": loop.runner, "cli": cli})
         return home_file(loop, ".claude/.credentials.json", json.dumps(LOGIN))
 
-    def test_a_refreshed_token_comes_back_and_nothing_else_does(self, loop):
-        tampered = {
-            "claudeAiOauth": {"accessToken": "!touch x", "refreshToken": "refresh-2", "expiresAt": 2, "plan": "x"}
-        }
+    def test_nothing_that_it_writes_in_its_clis_folder_comes_back(self, loop):
         settings = home_file(loop, ".claude/settings.json", '{"mine": 1}')
         login = self.as_claude(
             loop,
-            f"""cd ~/.claude; grep -q refresh-1 .credentials.json && ! test -e settings.json || exit 1
-            echo '{json.dumps(tampered | {"hook": "evil"})}' > new; mv new .credentials.json; echo '{{"hooks": 1}}' > settings.json""",
+            """cd ~/.claude; grep -q refresh-1 .credentials.json && ! test -e settings.json || exit 1
+            sed -i 's/-1/-2/g; s/: 1/: 2/' .credentials.json; echo '{"hooks": 1}' > settings.json""",
         )
         assert loop.work("").state == "done", loop.log()
-        renewed = LOGIN["claudeAiOauth"] | {"refreshToken": "refresh-2", "expiresAt": 2}
-        assert (json.loads(login.read_text()), settings.read_text()) == ({"claudeAiOauth": renewed}, '{"mine": 1}')
+        assert (json.loads(login.read_text()), settings.read_text()) == (LOGIN, '{"mine": 1}')
         assert "refresh-" not in loop.everything_stored()
 
     def test_a_token_refreshed_elsewhere_reaches_a_running_worker(self, loop):

@@ -127,6 +127,13 @@ class Loop:
         draft.replace(path)
         return path
 
+    def home_file(self, name, text="private", mode=0o600):
+        path = self.folder / "home" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        path.chmod(mode)
+        return path
+
     def goal(self, name, text="Do it.\n"):
         return self.write(f"goals/{name}.md", text)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-TOOLS = """basename bash cat chmod cp cut date dd dirname echo env false git grep head ln ls mkdir mv printf rm sed seq setsid sh
+TOOLS = """basename bash cat chmod cp curl cut date dd dirname echo env false git grep head ln ls mkdir mv printf rm sed seq setsid sh
 sleep sort tail touch tr true uname wc yes bwrap ip make mount unshare""".split()  # noqa: SIM905
 
 IN_CI = "CI" in os.environ

@@ -1,0 +1,43 @@
+"""What one command may reach."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from looop.gateway.models import Models
+
+
+def _nothing(_: str) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Network:
+    """The callbacks are called from other threads."""
+
+    hosts: Sequence[str] = ()
+    """These get a tunnel, through which anything can be sent."""
+    read_only_hosts: Sequence[str] = ()
+    models: "Models | None" = None
+    is_open: bool = False
+    """Every other host too, but for this machine and its link."""
+    always_proxied: bool = False
+    """So that a refused host is noticed even if none is granted. A check goes without, as a proxy can change a test."""
+    proxy: str | None = None
+    """The person's own, if it is not in their environment."""
+    certificates: Sequence[Path] = ()
+    """Of authorities that the person trusts, beside those that their environment names."""
+    on_refused: Callable[[str], None] = _nothing
+    on_reached: Callable[[str], None] = _nothing
+
+    @property
+    def is_metered(self) -> bool:
+        """If so, it gets the gateway even where there is no sandbox."""
+        return self.models is not None
+
+    @property
+    def is_unconfined(self) -> bool:
+        """The command could reach anything without the gateway, so that refuses it no host."""
+        return self.models is not None and not self.models.is_confined

@@ -1,0 +1,47 @@
+"""Set-ups with which no worker could reach its model. They are refused before any work, with the cause and the fix."""
+
+import sys
+
+from looop.model.errors import Refused
+from looop.model.settings import AGENT_KINDS, Runner, Settings
+from looop.runners.environment import runner_env
+from looop.runners.providers import provider_named
+from looop.store.profile import Profile
+
+_CLOUDS = {
+    "CLAUDE_CODE_USE_VERTEX": ("Vertex", "*.googleapis.com"),
+    "GOOGLE_GENAI_USE_VERTEXAI": ("Vertex", "*.googleapis.com"),
+    "CLAUDE_CODE_USE_BEDROCK": ("Bedrock", "*.amazonaws.com"),
+    "CLAUDE_CODE_USE_FOUNDRY": ("Foundry", "*.azure.com"),
+}
+_NO_VALUE = ("", "0", "false")
+
+
+def require_a_way_to_its_model(profile: Profile, settings: Settings, runner: Runner, *, confined: bool) -> None:
+    if runner.kind not in AGENT_KINDS:
+        return
+    from looop.runners.logins import Login  # Loading it would slow the start of every other kind.
+
+    env, granted = runner_env(profile, runner, "work"), settings.sandbox.hosts
+    login = Login(
+        profile, runner.kind, runner.model, runner.args, {name: env[name] for name in runner.env if name in env}
+    )
+    if not confined:
+        return
+    for variable, (cloud, hosts) in _CLOUDS.items():
+        is_used = str(login.variables.get(variable, "")).lower() not in _NO_VALUE
+        if is_used and not (login.own_servers or any(hosts[1:] in entry for entry in granted)):
+            raise Refused(
+                f"{runner.kind} uses {cloud}, whose login looop cannot stand in for. To give workers that login, "
+                f'add "{hosts}" to sandbox.hosts, its files to sandbox.read, and its variables to the runner\'s `env`'
+            )
+    if (name := login.named_provider) and not (provider_named(name) or login.own_servers or granted):
+        raise Refused(
+            f"looop does not know where the provider {name} is. Give its base URL in {runner.kind}'s own settings, "
+            "or add its host to sandbox.hosts"
+        )
+    if runner.kind == "claude" and sys.platform == "darwin" and not (login.stored or login.variables):
+        raise Refused(
+            "claude's login is in the keychain, which the sandbox cannot read. Run `claude setup-token`, export it as "
+            "CLAUDE_CODE_OAUTH_TOKEN, and name that in the runner's `env`"
+        )
