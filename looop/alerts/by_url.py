@@ -2,6 +2,11 @@
 
 import os
 import sys
+from typing import Any
+
+from looop.model.shortening import shortened
+
+TITLE_MARKUP_CHARS = 12
 
 
 def send(url: str, title: str, message: str) -> str | None:
@@ -10,10 +15,21 @@ def send(url: str, title: str, message: str) -> str | None:
         import apprise
     except ImportError:
         return "notify URLs need looop's notify extra: pip install '.[notify]'"
-    service = apprise.Apprise()
-    if not service.add(url):
+    services = apprise.Apprise()
+    if not services.add(url):
         return "apprise does not understand this URL"
-    return None if service.notify(message, title, body_format="text") else "the service did not take it"
+    body = _fitted(message, title, services[0])
+    return None if services.notify(body, title, body_format="text") else "the service did not take it"
+
+
+def _fitted(message: str, title: str, service: Any) -> str:
+    """Left to itself, apprise sends a long message whole, and the service refuses it on every retry."""
+    if service.overflow_mode == "split" or service.body_maxlen <= 0:
+        return message
+    room = service.body_maxlen - len(title) - TITLE_MARKUP_CHARS  # Many services count the title as part of the body.
+    if getattr(service, "maxlen_in_bytes", False):
+        return shortened(message, room, lambda text: len(text.encode()))
+    return shortened(message, room)
 
 
 if __name__ == "__main__":

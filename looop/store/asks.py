@@ -8,9 +8,13 @@ from typing import cast
 from looop.host import files
 from looop.model.asks import Ask, AskState, ParkedAction, Question, StoredAsk
 from looop.model.errors import BadInput, Refused
+from looop.model.text import one_line
 from looop.store import commits, outbox, records
 from looop.store.profile import Profile
 from looop.store.writer import Writer
+
+OPTIONS_CHARS = 420
+"""Few enough that all of them reach a phone, beside a long question."""
 
 _STORED = cast(type[Ask], StoredAsk)
 
@@ -57,12 +61,20 @@ def resolve(profile: Profile, start: str) -> str:
 def opening(profile: Profile, ask: Ask) -> list[commits.Change]:
     match ask:
         case Question():
-            message = f"{f'worker {ask.task}' if ask.task else 'looop'} asks: {ask.summary}\n{ask.command}"
+            who = f"worker {ask.task}" if ask.task else "looop"
+            message = f"{who} asks: {ask.summary}\n{_line_of_options(profile, ask)}{ask.command}"
         case ParkedAction():
             message = f"looop waits for approval of {ask.summary}\n`looop asks` shows it as {ask.id}"
         case _:
             message = f"{ask.summary}\n`looop asks` shows it as {ask.id}"
     return [commits.put(path_of(profile, ask.id), ask), outbox.posting(profile, "ask", message)]
+
+
+def _line_of_options(profile: Profile, question: Question) -> str:
+    if not (options := question.action.options):
+        return ""
+    shown = (one_line(profile.secrets.mask(option), OPTIONS_CHARS // len(options)) for option in options)
+    return f"options: {' | '.join(shown)}\n"
 
 
 def closing(profile: Profile, ask: Ask, state: AskState, reply: str = "", by: str = "") -> list[commits.Change]:

@@ -8,7 +8,8 @@ from typing import Literal
 
 from looop.host import files
 from looop.model.errors import BadInput
-from looop.model.text import clip, printable
+from looop.model.shortening import shortened
+from looop.model.text import printable
 from looop.model.waiting import Wait
 from looop.store import commits, records
 from looop.store.profile import Profile
@@ -30,7 +31,7 @@ class Alert:
 
 
 def posting(profile: Profile, kind: AlertKind, message: str) -> commits.Change:
-    text = clip(printable(profile.secrets.mask(message)), MAX_MESSAGE_CHARS)
+    text = shortened(printable(profile.secrets.mask(message)), MAX_MESSAGE_CHARS)
     return commits.put(profile.outbox / f"{time.time_ns()}.json", Alert(kind, text))
 
 
