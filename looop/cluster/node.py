@@ -5,17 +5,20 @@ import itertools
 import json
 import signal
 import socket
+import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from datetime import timedelta
 
 from temporalio import activity
+from temporalio.api.history.v1 import HistoryEvent
 from temporalio.client import Client
 from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError
 from temporalio.worker import Worker
 
-from looop.cluster.hosting import Hosting, accept, tidy
+from looop.cluster.heartbeats import Heartbeats
+from looop.cluster.hosting import TAIL_BYTES, Hosting, accept, tidy
 from looop.cluster.temporal import ACTIVITY, News, TurnWorkflow, Unreachable, connect, queue_of
 from looop.host import bubblewrap
 from looop.model.errors import BadInput, LooopError, Refused, cause_of
@@ -25,7 +28,7 @@ from looop.store import lock
 from looop.store.profile import Profile
 from looop.store.settings import read_settings
 
-BEAT_S = 0.5
+LOOK_S = 0.5
 RETRY_S = 3
 
 
@@ -64,7 +67,7 @@ class _Node:
                     activities=[self._work],
                     max_concurrent_activities=max(slots, 1),
                     max_cached_workflows=0,  # So that no workflow waits for a node that is gone.
-                    max_heartbeat_throttle_interval=timedelta(seconds=BEAT_S),
+                    max_heartbeat_throttle_interval=timedelta(seconds=LOOK_S),
                     disable_eager_activity_execution=True,
                 )
                 await workers.enter_async_context(worker)
@@ -95,28 +98,39 @@ class _Node:
 
     async def _see_through(self, hosting: Hosting) -> str:
         """Once cancelled, it stops the worker but still sends back what that has made."""
-        running, listening = asyncio.wrap_future(hosting.start()), asyncio.create_task(self._listen(hosting))
+        lost_after = activity.info().heartbeat_timeout or timedelta(seconds=self._cluster.lost_after)
+        heartbeats = Heartbeats(lost_after.total_seconds(), TAIL_BYTES, time.monotonic())
+        running = asyncio.wrap_future(hosting.start())
+        listening = asyncio.create_task(self._listen(hosting, heartbeats))
         while not running.done():
-            activity.heartbeat(hosting.beat())
+            beat, now = hosting.beat(), time.monotonic()
+            log_end = beat.log_offset + len(beat.log)
+            if heartbeats.is_due(now, log_end):
+                activity.heartbeat(beat)
+                heartbeats.sent(now, log_end)
             try:
-                await asyncio.wait([running], timeout=BEAT_S)
+                await asyncio.wait([running], timeout=LOOK_S)
             except asyncio.CancelledError:
                 hosting.stop()
         listening.cancel()
         return running.result()
 
-    async def _listen(self, hosting: Hosting) -> None:
-        handle, keyring = (
-            activity.client().get_workflow_handle(str(activity.info().workflow_id)),
-            Keyring(self._profile),
-        )
+    async def _listen(self, hosting: Hosting, heartbeats: Heartbeats) -> None:
+        handle = activity.client().get_workflow_handle(str(activity.info().workflow_id))
         while True:
             with suppress(RPCError):
                 async for event in handle.fetch_history_events(wait_new_event=True):
-                    for payload in event.workflow_execution_signaled_event_attributes.input.payloads:
-                        with suppress(Untrusted, ValueError, TypeError):
-                            if (news := News(**json.loads(payload.data))).allowance_usd is not None:
-                                hosting.lower_allowance(float(news.allowance_usd))
-                            elif keyring.check(news.signed_part(hosting.order.id), news.signature):
-                                hosting.tell(news.name, news.text)
+                    self._hear(hosting, event)
+                    heartbeats.stir(time.monotonic())
+            heartbeats.stir(time.monotonic())  # The server may be down, and must hear from us as soon as it is back.
             await asyncio.sleep(RETRY_S)
+
+    def _hear(self, hosting: Hosting, event: HistoryEvent) -> None:
+        if event.HasField("workflow_execution_cancel_requested_event_attributes"):
+            hosting.stop()  # Temporal itself would say so only in its reply to the next heartbeat.
+        for payload in event.workflow_execution_signaled_event_attributes.input.payloads:
+            with suppress(Untrusted, ValueError, TypeError):
+                if (news := News(**json.loads(payload.data))).allowance_usd is not None:
+                    hosting.lower_allowance(float(news.allowance_usd))
+                elif Keyring(self._profile).check(news.signed_part(hosting.order.id), news.signature):
+                    hosting.tell(news.name, news.text)

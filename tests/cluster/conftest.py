@@ -55,7 +55,7 @@ class Node:
         self.root, self.process = folder / "profile", None
         self.root.mkdir(parents=True)
         self.env = loop.env | {"HOME": str(folder), "LOOOP_DATA_DIR": str(self.root), "NODE": folder.name}
-        self.settings = {}
+        self.settings, self.program = {}, ["looop"]
         self.configure(cluster=loop.settings["cluster"], max_workers=4)
         assert forking.run(["snapshot", "key", "trust", str(key_file)], self.env, "").returncode == 0
 
@@ -65,7 +65,7 @@ class Node:
 
     def start(self):
         with (log := self.root.with_name("log")).open("w") as output:
-            self.process = subprocess.Popen(["looop", "node"], env=self.env, stderr=output)
+            self.process = subprocess.Popen([*self.program, "node"], env=self.env, stderr=output)
         until(lambda: "takes up to" in log.read_text(), 60)
         return self
 

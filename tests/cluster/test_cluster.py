@@ -27,6 +27,12 @@ pytestmark = pytest.mark.cluster
 
 SPEND = """echo '{"cost_usd": 0.25}'"""
 UNTIL_TOLD = 'echo begun; until [ -n "$(ls ../told)" ]; do sleep 0.1; done; looop told'
+ONE_HEARTBEAT = """
+from looop.cli.main import main
+from looop.cluster.heartbeats import Heartbeats
+Heartbeats.is_due = lambda self, *_: self.sent_at is None
+main()
+"""
 
 
 def start(loop, name="w", **fields):
@@ -226,6 +232,18 @@ def test_the_cap_holds_across_nodes_with_the_server_down(loop, cluster):
     cluster.server.start()
     assert {loop.finish(name).task.state for name in "abc"} <= {"waiting", "queued"}
     assert loop.costs == pytest.approx([0.5] * 3)
+
+
+def test_a_kill_waits_for_no_heartbeat(loop, cluster):
+    cluster.works("sleep 600")
+    cluster.lost_after(3_600)
+    node = cluster.nodes[0]
+    node.program = ["python3", "-c", ONE_HEARTBEAT]
+    node.start()
+    start(loop)
+    until(lambda: loop.worker().progress.node, 60)
+    loop.request(WorkerRequest(KillWorker(id="w")))
+    assert loop.finish().state == "killed"
 
 
 def test_a_lowered_cap_reaches_a_node(loop, cluster):
