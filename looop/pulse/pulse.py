@@ -40,7 +40,7 @@ class Pulse:
         files.make_folder(session.profile.requests)
         session.log.info("pulse.start", detail=f"{session.profile.root}, runner {session.settings.runner}")
         with closing(self._watcher):
-            self._watcher.follow({})
+            self._follow()
             while not session.stopping:
                 self._sleep(self._tick())
         session.log.info("pulse.stop")
@@ -50,8 +50,7 @@ class Pulse:
         try:
             began, self._began = clock(), time.monotonic()
             outcome = tick(session)
-            if self._watcher.follow(scripts := session.sensors.scripts):
-                session.sensors.again(name for name, script in scripts.items() if script.watch)
+            if self._follow():
                 return Wait(0, 0)
         except Lost:
             raise
@@ -67,6 +66,14 @@ class Pulse:
         holds = (attempt.hold for attempt in landings.attempts(session.profile).values())
         waits += [hold.wait for hold in holds if hold and hold.wait.holds(clock())]
         return next_wake(outcome, self._moves, session.state, waits, began)
+
+    def _follow(self) -> bool:
+        """Whether to tick again at once: a new watch may have missed events, and a new trouble is yet to be told."""
+        session, scripts = self._session, self._session.sensors.scripts
+        if is_new := self._watcher.follow(scripts, session.settings.interval):
+            session.sensors.again(name for name, script in scripts.items() if script.watch)
+        known, session.watch_trouble = session.watch_trouble, self._watcher.trouble()
+        return is_new or (known is None) != (session.watch_trouble is None)
 
     def _survive(self, error: Exception) -> Wait:
         """An error is logged once, however often it recurs."""

@@ -65,6 +65,8 @@ def _problems(session: Session, outcome: Outcome, matches: Matches) -> Iterator[
     """What is wrong with the files that people write."""
     if outcome.halted:
         yield Trouble("halted", f"nothing is done: {outcome.detail}")
+    if session.watch_trouble:
+        yield session.watch_trouble
     if session.history.error:
         yield Trouble("history", f"the git history is not being kept: {session.history.error}", "mend or remove .git")
     for key, watched in (("settings", session.settings_file), ("rules", session.rules_file)):

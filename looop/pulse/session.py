@@ -16,6 +16,7 @@ from looop.model.settings import Settings
 from looop.model.settling import after_fault
 from looop.model.state import State
 from looop.model.text import clip, digest
+from looop.model.troubles import Trouble
 from looop.model.waiting import Wait
 from looop.model.world import RULES, SETTINGS, World, script_key
 from looop.policy.documents import Documents
@@ -55,6 +56,7 @@ class Session:
         self.alert_sender = AlertSender(profile)
         self.cleaned = self.merges_noticed = Wait(0, 0)
         self.backlog_problems: dict[str, str] = {}
+        self.watch_trouble: Trouble | None = None
         self.next_recurring: float | None = None
         self.vitals = replace(Vitals.read(profile), pid=os.getpid(), error="", doing="", outcome=None).written(profile)
         self.stopping = False

@@ -5,14 +5,14 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from watchdog import events
-from watchdog.observers import Observer
-from watchdog.observers.api import ObservedWatch
 
 from looop.model.names import is_litter
+from looop.model.troubles import Trouble
+from looop.model.waiting import Wait
+from looop.pulse.watches import Folder, Watches
 from looop.sensors.scripts import Script
 from looop.store.profile import Profile
 
@@ -22,11 +22,6 @@ UNFINISHED_S = 0.4
 """The same for a file that is open, empty or missing, as it is in the middle of many an editor's save."""
 LONGEST_S = 2.0
 
-_EVENTS: list[type[events.FileSystemEvent]] = [
-    *(events.FileCreatedEvent, events.FileModifiedEvent, events.FileAttribEvent, events.FileClosedEvent),
-    *(events.FileMovedEvent, events.FileDeletedEvent),
-    *(events.DirCreatedEvent, events.DirMovedEvent, events.DirDeletedEvent),
-]
 _REPORTS_CLOSES = sys.platform == "linux"
 
 
@@ -37,41 +32,39 @@ class Watcher(events.FileSystemEventHandler):
         self._policy = {profile.playbook, profile.rules, profile.settings.resolve(), profile.policy_signature}
         self._policy.update(self._folders)
         self._watched_by: dict[Path, list[str]] = {}
-        self._watches: dict[tuple[Path, bool, int], ObservedWatch | None] = {}
         self._guard = threading.Lock()
         self._edits: dict[Path, bool] = {}
         """Each edited policy file, and whether its save looks unfinished."""
         self._first = self._last = 0.0
         self._stirred: set[str] = set()
-        self._observer = Observer()
-        self._observer.start()
+        self._watches, self._tried = Watches(self), Wait(0, 0)
 
-    def follow(self, scripts: Mapping[str, Script]) -> bool:
+    def follow(self, scripts: Mapping[str, Script], retry_after_s: float) -> bool:
         """Watches the policy and the sensors' paths. Returns whether a watch is new: it may have missed events."""
         watched_by: dict[Path, list[str]] = {}
         for name, script in scripts.items():
             for path in script.watch:
                 watched_by.setdefault(path, []).append(name)
         self._watched_by = watched_by
-        profile = self._profile
-        folders = [
-            (f, False) for f in (profile.root, profile.requests, profile.settings.resolve().parent, *self._folders)
-        ]
-        folders += [(path, True) if path.is_dir() else (path.parent, False) for path in watched_by]
-        wanted = {(folder, deep, inode) for folder, deep in folders if (inode := _inode(folder))}
-        for key in self._watches.keys() - wanted:
-            if watch := self._watches.pop(key):
-                with suppress(KeyError):
-                    self._observer.unschedule(watch)
-        new = wanted - self._watches.keys()
-        for key in new:
-            self._watches[key] = None
-            with suppress(OSError):
-                self._watches[key] = self._observer.schedule(self, key[0], recursive=key[1], event_filter=_EVENTS)
-        return bool(new)
+        profile, now = self._profile, self._profile.clock()
+        trees = {path for path in watched_by if path.is_dir()}
+        crowded = {
+            profile.root,
+            profile.settings.resolve().parent,
+            *(path.parent for path in watched_by.keys() - trees),
+        }
+        folders = [Folder(False, path) for path in {profile.requests, *self._folders} - crowded]
+        folders += [Folder(False, path, is_crowded=True) for path in crowded]
+        folders += [Folder(True, path) for path in trees]
+        if retry := not self._tried.holds(now):
+            self._tried = Wait(now, now + retry_after_s)
+        return self._watches.keep(folders, retry=retry)
+
+    def trouble(self) -> Trouble | None:
+        return self._watches.trouble()
 
     def close(self) -> None:
-        self._observer.stop()
+        self._watches.close()
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
         for path in (Path(os.fsdecode(each)) for each in (event.src_path, event.dest_path) if each):
@@ -111,13 +104,6 @@ class Watcher(events.FileSystemEventHandler):
         with self._guard:
             stirred, self._stirred = self._stirred, set()
         return stirred
-
-
-def _inode(folder: Path) -> int | None:
-    try:
-        return folder.stat().st_ino
-    except OSError:
-        return None
 
 
 def _size(path: Path) -> int:
