@@ -6,6 +6,7 @@ import typer
 
 from looop.cli.console import profile_of, say
 from looop.pulse import daemon
+from looop.setup.mac_checkup import guarded_folders
 from looop.setup.service import NATIVE, Manager, Service
 from looop.store.settings import read_settings
 
@@ -14,7 +15,7 @@ service = typer.Typer(help="Run the pulse under systemd or launchd.", no_args_is
 
 @service.command()
 def install(ctx: typer.Context) -> None:
-    """Start it now and at each login, with this shell's PATH. A running pulse is taken over."""
+    """Start it now and at each login, with this shell's PATH and proxy. A running pulse is taken over."""
     profile = profile_of(ctx).require()
     found, settings = Service(profile), read_settings(profile)
     found.write()
@@ -25,6 +26,9 @@ def install(ctx: typer.Context) -> None:
         say(f"it does not have {', '.join(lacking)}; put NAME=value lines into {found.secrets_file}, and install again")
     if found.manager == "systemd":
         say("`loginctl enable-linger` keeps it running while you are logged out")
+    else:
+        for message, fix in guarded_folders(profile, settings):
+            say(f"{message}; {fix}")
 
 
 @service.command()
@@ -37,4 +41,7 @@ def uninstall(ctx: typer.Context) -> None:
 @service.command("print")
 def print_service(ctx: typer.Context, manager: Annotated[Manager, typer.Option("--for")] = NATIVE) -> None:
     """Print the unit, and install nothing."""
-    typer.echo(Service(profile_of(ctx), manager).text(), nl=False)
+    found = Service(profile_of(ctx), manager)
+    typer.echo(found.text(), nl=False)
+    if names := ", ".join(found.private_proxies):
+        say(f"left out, for the login in it: {names}; `looop service install` keeps that in {found.proxies_file}")

@@ -1,5 +1,6 @@
 """The one way to write a file, and bounded ways to read one."""
 
+import errno
 import fcntl
 import os
 import shutil
@@ -157,15 +158,27 @@ def _put(file: BinaryIO, data: bytes, *, sync: bool) -> None:
     file.write(data)
     file.flush()
     if sync:
-        os.fsync(file.fileno())
+        _sync(file.fileno())
 
 
 def _sync_folder(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        _sync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _sync(descriptor: int) -> None:
+    """On macOS, fsync leaves the data in the drive's cache. A network share there offers nothing better."""
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        try:
+            fcntl.fcntl(descriptor, full_sync)
+            return
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOTTY):
+                raise
+    os.fsync(descriptor)
 
 
 @contextmanager

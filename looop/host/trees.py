@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ MARK = "LOOOP_TREE"
 SAME_INSTANT_S = 0.005
 SWEEPS = 10
 
+_ON_A_MAC = sys.platform == "darwin"
+
 
 @dataclass(frozen=True)
 class Identity:
@@ -26,7 +29,7 @@ class Identity:
 
     @classmethod
     def of(cls, pid: int) -> Self:
-        started = psutil.Process(pid).create_time()
+        started = _start_of(psutil.Process(pid))
         return cls(pid, started, started - psutil.boot_time())
 
     def process(self) -> psutil.Process | None:
@@ -37,6 +40,13 @@ class Identity:
             return process if gap_s < SAME_INSTANT_S and is_running(process) else None
         except (psutil.Error, ValueError, OverflowError):
             return None
+
+
+def _start_of(process: psutil.Process) -> float:
+    """On macOS the kernel's figure never changes, but psutil shifts it by each step of the clock since its import."""
+    if _ON_A_MAC:
+        return float(process._proc.create_time(monotonic=True))  # type: ignore[attr-defined]
+    return process.create_time()
 
 
 def is_running(process: psutil.Process) -> bool:
@@ -54,16 +64,32 @@ def is_suspended(process: psutil.Process) -> bool:
 
 
 def marked(mark: str, owner: Identity) -> list[psutil.Process]:
-    """Live processes under `mark`. Only this user's processes that are younger than `owner` are looked at."""
+    """Live processes under `mark`. Only this user's processes that are younger than `owner` are looked at.
+
+    macOS shows no environment for its own programs, such as /bin/sh. Those count if their session has a marked process.
+    """
     since = min(owner.started, psutil.boot_time() + owner.after_boot_s) - 1
-    found = []
+    found, hidden = [], []
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
-            ours = pid != os.getpid() and process.create_time() >= since and process.uids().real == os.getuid()
-            if ours and f"{process.environ().get(MARK)}/".startswith(f"{mark}/") and is_running(process):
+            if pid == os.getpid() or _start_of(process) < since or process.uids().real != os.getuid():
+                continue
+            if not (environ := process.environ()):
+                hidden.append(process)
+            elif f"{environ.get(MARK)}/".startswith(f"{mark}/"):
                 found.append(process)
-    return found
+    sessions = {_session_of(process) for process in found} - {None, os.getsid(0)}
+    # They go first, or a shell would run its next command when its child is killed.
+    companions = [process for process in hidden if _session_of(process) in sessions]
+    return [process for process in (*companions, *found) if is_running(process)]
+
+
+def _session_of(process: psutil.Process) -> int | None:
+    try:
+        return os.getsid(process.pid)
+    except OSError:
+        return None
 
 
 def end_marked(mark: str, owner: Identity) -> None:

@@ -2,7 +2,9 @@
 
 import os
 import plistlib
+import shlex
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -18,7 +20,20 @@ from looop.store.profile import Profile
 Manager = Literal["systemd", "launchd"]
 NATIVE: Manager = "launchd" if sys.platform == "darwin" else "systemd"
 
-_PASSED_ON = ("LOOOP_CONFIG", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "LANG", "TZ", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
+NO_DESKTOP = (
+    "launchd can start a service only while you are logged in at this Mac's screen, and SSH is not enough",
+    "log in there or by Screen Sharing, and run `looop service install`; `looop up` works over SSH",
+)
+
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+_PASSED_ON = (
+    *("LOOOP_CONFIG", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "LANG", "TZ"),
+    *_PROXIES,
+    *map(str.lower, _PROXIES),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAPATH", "AWS_CA_BUNDLE"),
+    *("NODE_USE_ENV_PROXY", "NODE_USE_SYSTEM_CA"),
+)
+_LAUNCHER = 'set -a; [ ! -f "$1" ] || . "$1"; [ ! -f "$0" ] || . "$0"; shift; exec "$@"'
 _UNIT = """\
 [Unit]
 Description=looop, a control loop for agent work
@@ -57,14 +72,25 @@ class Service:
         """A unit can be read by others, and is often shared. Keys go here."""
         return self.profile.keys / "service.env"
 
+    @property
+    def proxies_file(self) -> Path:
+        """Written anew by each install, unlike `secrets_file`, which is the person's and has the last word."""
+        return self.profile.keys / f"{self.name}-proxies.env"
+
+    @property
+    def private_proxies(self) -> dict[str, str]:
+        environ = self.profile.environ
+        names = filter(str.isidentifier, (*_PASSED_ON, *variables_in(environ)))  # A shell can set no others.
+        return {name: environ[name] for name in names if _is_a_proxy_with_a_login(name, environ)}
+
     def text(self) -> str:
-        launcher = '[ ! -f "$0" ] || { set -a; . "$0"; }; exec "$@"'
         pulse = [self.profile.variables["LOOOP_BIN"], "--data-dir", str(self.profile.root), "pulse", "--quiet"]
-        argv, env = ["/bin/sh", "-c", launcher, str(self.secrets_file), *pulse], self._environment()
+        argv = ["/bin/sh", "-c", _LAUNCHER, str(self.secrets_file), str(self.proxies_file), *pulse]
+        env = self._environment()
         if self.manager == "launchd":
             job = {"Label": self.name, "ProgramArguments": argv, "EnvironmentVariables": env, "RunAtLoad": True}
             keeping = {"KeepAlive": {"SuccessfulExit": False}, "ThrottleInterval": 15, "AbandonProcessGroup": True}
-            return plistlib.dumps(job | keeping).decode()
+            return plistlib.dumps(job | keeping | {"StandardErrorPath": str(self.profile.pulse_log)}).decode()
         return _UNIT.format(
             command=" ".join(_quoted(word.replace("$", "$$")) for word in argv),
             environment="\n".join(f"Environment={_quoted(f'{name}={value}')}" for name, value in env.items()),
@@ -75,9 +101,20 @@ class Service:
         given = files.read_from(self.secrets_file, 0).decode(errors="replace")
         needed = {name for runner in settings.runners.values() for name in runner.env} - self._environment().keys()
         needed |= {name for name, _ in variables_in(self.profile.environ).items() - self._environment().items()}
-        return sorted(name for name in needed if f"{name}=" not in given)
+        return sorted(name for name in needed - self.private_proxies.keys() if f"{name}=" not in given)
+
+    def has_a_desktop(self) -> bool:
+        """launchd keeps a person's agents in a domain that exists only while they are logged in at the screen."""
+        return self._tell("print", f"gui/{os.getuid()}", must=False)
 
     def write(self) -> None:
+        if self.manager == "launchd":
+            if not self.has_a_desktop():
+                raise Refused("; ".join(NO_DESKTOP))
+            files.make_folder(self.profile.pulse_log.parent)
+        files.remove(self.proxies_file)
+        if proxies := self.private_proxies:
+            files.write(self.proxies_file, "".join(f"{name}={shlex.quote(url)}\n" for name, url in proxies.items()))
         files.write(self.path, self.text(), mode=0o644)
         if self.manager == "systemd":
             self._tell("daemon-reload")
@@ -98,6 +135,7 @@ class Service:
         else:
             self._tell("bootout", f"gui/{os.getuid()}/{self.name}", must=False)
         files.remove(self.path)
+        files.remove(self.proxies_file)
 
     def _environment(self) -> dict[str, str]:
         """A service manager's own PATH is too short to find a runner, or the `node` that it needs."""
@@ -110,14 +148,20 @@ class Service:
         names = (*_PASSED_ON, *(name for kind in KINDS.values() for name in kind.variables))
         config = {"LOOOP_CONFIG": str(self.profile.settings)} if environ.get("LOOOP_CONFIG") else {}
         packages = PackageSettings({}, variables_in(environ), "").without_credentials().variables
-        return {"PATH": path} | packages | {name: environ[name] for name in names if environ.get(name)} | config
+        passed_on = {"PATH": path} | packages | {name: environ[name] for name in names if environ.get(name)} | config
+        return {name: value for name, value in passed_on.items() if not _is_a_proxy_with_a_login(name, environ)}
 
-    def _tell(self, *args: str, must: bool = True) -> None:
+    def _tell(self, *args: str, must: bool = True) -> bool:
         argv = ["launchctl", *args] if self.manager == "launchd" else ["systemctl", "--user", *args]
         ended = process.run(process.Command(argv, Path("/"), self.profile.environ, 60, sweep=False))
         if must and not ended.ok:
             said = one_line(ended.stderr.decode(errors="replace")) or ended.in_words
             raise LooopError(f"wrote {self.path}, but `{' '.join(argv)}` failed: {said}")
+        return ended.ok
+
+
+def _is_a_proxy_with_a_login(name: str, environ: Mapping[str, str]) -> bool:
+    return name.upper().endswith("PROXY") and "@" in environ.get(name, "")
 
 
 def _quoted(word: str) -> str:
