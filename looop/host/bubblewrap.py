@@ -5,17 +5,15 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from looop.host import files, process
+from looop.host import files, process, self_test
 from looop.model.errors import LooopError
-from looop.model.text import one_line
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix", "/snap", "/sys")
-SCRATCH_BYTES = 4 * 1024**3
 PROBE_TIMEOUT_S = 10
+NOT_INSTALLED = "bubblewrap (bwrap) is not installed"
 
 # Only root can read these, which matters when looop runs as root.
 _SYSTEM_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/ssl/private")
@@ -50,7 +48,7 @@ def command(search_path: str, mounts: Sequence[Mount], cwd: Path) -> list[str]:
         if mount.how == "hide" and os.path.isfile(path):
             words += ["--ro-bind", os.devnull, path]
         elif mount.how in ("hide", "scratch"):
-            words += ["--size", str(SCRATCH_BYTES), "--tmpfs", path]
+            words += ["--tmpfs", path]
             sealed += [path] if mount.how == "hide" else []
         elif mount.below and mount.source:
             work = overlay_work_folder(mount.source)
@@ -94,11 +92,13 @@ def _try_an_overlay(search_path: str, folder: Path) -> bool:
         files.remove_tree(probe)
 
 
-@cache
 def why_not(search_path: str) -> str:
     """Empty if the sandbox works here, which is found by trying it."""
     if not shutil.which("bwrap", path=search_path):
-        return "bubblewrap (bwrap) is not installed"
-    argv = [*command(search_path, [], Path("/")), "/bin/sh", "-c", "! echo > /probe && echo > /tmp/probe"]
-    ended = process.run(process.Command(argv, Path("/"), {}, PROBE_TIMEOUT_S, sweep=False))
-    return "" if ended.ok else one_line(ended.stderr.decode(errors="replace"), 200) or ended.in_words
+        return NOT_INSTALLED
+    return self_test.why_it_fails(_entry_for_self_test, search_path)
+
+
+def _entry_for_self_test(search_path: str, places: self_test.Places) -> list[str]:
+    mounts = [Mount("hide", places.root), Mount("read", places.readable), Mount("write", places.writable)]
+    return command(search_path, mounts, places.writable)

@@ -21,7 +21,7 @@ from typing import Literal
 from looop.host import trees
 from looop.model.errors import cause_of
 
-Stop = Literal["timeout", "overflow", "allowance", "stopped", "finished"]
+Stop = Literal["timeout", "overflow", "allowance", "limit", "stopped", "finished"]
 
 CANNOT_START = 127
 POLL_S = 0.05
@@ -50,6 +50,8 @@ class Command:
     pass_fds: tuple[int, ...] = ()
     sweep: bool = True
     """Whether to search for escaped descendants even after a clean exit, which costs a look at every process."""
+    on_start: Callable[[int], None] = lambda _: None
+    """Is told the child's pid."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class Exit:
     stopped: Stop | None
     stdout: bytes
     stderr: bytes
+    excess: str = ""
+    """If it was stopped at a limit: which, and how that is raised."""
 
     @property
     def ok(self) -> bool:
@@ -65,6 +69,8 @@ class Exit:
 
     @property
     def in_words(self) -> str:
+        if self.excess:
+            return f"stopped at a limit: {self.excess}"
         if self.stopped:
             return {"timeout": "timed out", "overflow": "printed too much"}.get(self.stopped, "stopped")
         return f"exit {self.code}" if self.code >= 0 else f"killed by signal {-self.code}"
@@ -124,6 +130,7 @@ def run(
         return Exit(CANNOT_START, None, b"", f"cannot start: {cause_of(error)}".encode(errors="replace"))
     with child, selectors.PollSelector() as pipes:
         try:
+            command.on_start(child.pid)
             for pipe, output in ((child.stdout, stdout), (child.stderr, stderr)):
                 if pipe:
                     pipes.register(pipe, selectors.EVENT_READ, output)
@@ -215,14 +222,14 @@ def _read(pipes: selectors.BaseSelector, timeout_s: float) -> bool:
 def _end_tree(
     command: Command, child: subprocess.Popen[bytes], pipes: selectors.BaseSelector, mark: str, stopped: Stop | None
 ) -> None:
-    """A child that is over its money or its output is killed at once; any other may first clean up and report."""
+    """A child that is over its money or any limit but time is killed at once; any other may first clean up."""
     unclean = bool(stopped or pipes.get_map())
     family = []
     try:
         if child.poll() is None:
             trees.send_to_group(child.pid, signal.SIGSTOP)
             family = trees.descendants(child.pid)
-            if stopped not in ("allowance", "overflow"):
+            if stopped not in ("allowance", "overflow", "limit"):
                 trees.send_to_group(child.pid, command.stop_signal)
                 trees.send_to_group(child.pid, signal.SIGCONT)
                 deadline = time.monotonic() + GRACE_S

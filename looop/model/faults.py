@@ -12,6 +12,7 @@ FaultKind = Literal[
     "crashed",
     "timeout",
     "allowance",
+    "limit",
     "stopped",
     "action",
 ]
@@ -25,6 +26,7 @@ _IN_WORDS: dict[FaultKind, str] = {
     "crashed": "runner crashed",
     "timeout": "timed out",
     "allowance": "stopped at its allowance",
+    "limit": "stopped at a limit",
     "stopped": "stopped before it finished",
     "action": "the action could not be carried out",
 }

@@ -15,7 +15,7 @@ from looop.model.hosts import check_entry
 from looop.model.schema import Body, Line, Name, Seconds, Strict, Usd, VariableName
 from looop.model.text import did_you_mean
 from looop.model.waiting import DAY_S, MINUTE_S
-from looop.model.workers import RepoSettings
+from looop.model.workers import Grants, RepoSettings
 
 NO_RUNNER = "none"
 DEFAULT_USD_PER_CALL = 0.05
@@ -130,6 +130,9 @@ class Sandbox(Strict):
     read: list[FullPath] = Field(default_factory=list)
     write: list[FullPath] = Field(default_factory=list)
     hosts: list[Annotated[str, AfterValidator(check_entry)]] = Field(default_factory=list)
+    max_memory_gb: Annotated[float, Field(gt=0, le=1_000_000)] | None = Grants.max_memory_gb
+    max_processes: Annotated[int, Field(ge=16, le=1_000_000)] = Grants.max_processes
+    max_disk_gb: Annotated[float, Field(gt=0, le=1_000_000)] = Grants.max_disk_gb
 
 
 class Notify(Strict):

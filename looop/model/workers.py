@@ -106,6 +106,10 @@ class Grants:
     read: list[str] = field(default_factory=list)
     write: list[str] = field(default_factory=list)
     hosts: list[str] = field(default_factory=list)
+    max_memory_gb: float | None = None
+    """By default, a share of the memory of the machine that it runs on."""
+    max_processes: int = 4096
+    max_disk_gb: float = 50.0
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,8 @@ class Notes:
     view = Below("view")
     """How it was given its prepared environment, if it has one."""
     indexes = Below("indexes")
+    home = Below("home")
+    """What its own `setup` left in the home, in a sandbox that cannot map paths. Commands can write this."""
 
 
 def stamp(found: os.stat_result, entry: Entry) -> str:

@@ -5,7 +5,7 @@ import os
 import re
 import stat
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -71,13 +71,13 @@ def remove_sources(checkout: Checkout, not_made: Iterable[str]) -> None:
                 (real / folder).rmdir()
 
 
-def mask_secrets(folder: Path, secrets: set[str]) -> None:
+def mask_secrets(folder: Path, secrets: set[str], but: Container[str] = ()) -> None:
     """A set-up may have written a registry's token down, as into a `.npmrc`."""
     if not secrets:
         return
     pattern = re.compile(b"|".join(re.escape(secret.encode()) for secret in secrets))
-    for _, entry in files.walk(folder):
-        if entry.is_file(follow_symlinks=False) and entry.stat().st_size <= MAX_SEARCHED_BYTES:
+    for path, entry in files.walk(folder):
+        if path not in but and entry.is_file(follow_symlinks=False) and entry.stat().st_size <= MAX_SEARCHED_BYTES:
             with suppress(PermissionError):
                 masked, count = pattern.subn(MASK.encode(), Path(entry).read_bytes())
                 if count:

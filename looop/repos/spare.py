@@ -23,6 +23,7 @@ def give_back(folder: RepoFolder, root: Path) -> None:
     with suppress(OSError):
         if notes_of(root).stamps.exists() and not folder.spare.exists() and _is_on_one_disk(root, folder.root):
             remove_untracked(root)
+            files.remove_tree(notes_of(root).home)
             with files.locked(folder.spare_lock):
                 move_checkout(root, folder.spare)
     with suppress(OSError):

@@ -1,6 +1,7 @@
 """Throw-away views of a folder that is shared: an overlay where the system has one, else a copy."""
 
 import math
+import sys
 from pathlib import Path
 
 from looop.host import files, process
@@ -8,6 +9,8 @@ from looop.host.bubblewrap import Mount
 from looop.model.errors import LooopError
 from looop.model.text import one_line
 from looop.repos.shell import Shell
+
+_COPY = ("/bin/cp", "-a", "-c") if sys.platform == "darwin" else ("cp", "--archive", "--reflink=auto")
 
 
 def throw_away_view(shell: Shell, shared: Path, own: Path, seen_at: Path) -> Mount:
@@ -32,7 +35,7 @@ def copy_into(shell: Shell, shared: Path, own: Path) -> None:
             elif all(each.is_dir() and not each.is_symlink() for each in (entry, there)):
                 pending.append((entry, there))
         if new:
-            argv = ["cp", "--archive", "--reflink=auto", "--", *new, str(target)]
+            argv = [*_COPY, "--", *new, str(target)]
             ended = process.run(
                 process.Command(argv, target, {"PATH": shell.profile.search_path}, math.inf, sweep=False)
             )

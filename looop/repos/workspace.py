@@ -10,6 +10,7 @@ from looop.host.bubblewrap import Mount
 from looop.model.workers import Check, CheckResult
 from looop.repos.checkout import Checkout
 from looop.repos.environments import Environment, Environments, usual_place, view_of
+from looop.repos.product import mask_secrets
 from looop.repos.setup import DOWNLOADS, SetupFailed, run_setup
 from looop.repos.shell import Shell, View
 from looop.repos.spare import take_spare
@@ -33,16 +34,14 @@ class Workspace:
         checkout, settings = self.checkout, self.checkout.repo.settings
         installed_for = installed_for or commit
         take_spare(checkout.repo.folder, checkout.root)
-        if settings.setup and self.shell.sandbox.confines:
+        if settings.setup and self.shell.sandbox.maps_paths:
             with self.environments.using(installed_for) as environment:
                 checkout.reset(commit, branch)
                 self._add(environment, installed_for)
         else:
             checkout.reset(commit, branch)
             if settings.setup:  # No path can be mapped, so no environment can be shared.
-                self.shell.begin("running its setup")
-                with self.view() as view:
-                    run_setup(checkout.repo, self.shell, view, self.environments.trust_in(installed_for))
+                self._set_up_in_place(commit)
         if not settings.build:
             return None
         with self.view() as view:
@@ -56,28 +55,55 @@ class Workspace:
         except SetupFailed as failure:
             if failure.is_of_the_repo:
                 raise
-            self.prepare(commit, branch, installed_for=repo.base)
-        if repo.settings.build or (repo.settings.setup and not self.shell.sandbox.confines):
+            if self.shell.sandbox.maps_paths:
+                self.prepare(commit, branch, installed_for=repo.base)
+        if repo.settings.build or (repo.settings.setup and not self.shell.sandbox.maps_paths):
             self.checkout.provide_what_was_made()
 
     @contextmanager
     def view(self) -> Iterator[View]:
         """Each has a home of its own. What is written in the checkout stays."""
-        checkout, repo = self.checkout, self.checkout.repo
+        checkout, repo, sandbox = self.checkout, self.checkout.repo, self.shell.sandbox
         how, _, commit = files.read_from(checkout.notes.view, 0).decode().partition(" ")
-        if not (how and repo.settings.setup):
-            yield view_of(repo, checkout.root, [Mount("write", checkout.root)], repo.folder.downloads)
+        is_set_up_in_place = sandbox.confines and not sandbox.maps_paths
+        if not (repo.settings.setup and (how or is_set_up_in_place)):
+            yield self._view_in_place()
             return
         with ExitStack() as stack:
-            environment, place = stack.enter_context(self.environments.using(commit)), usual_place(repo)
-            below = environment.tree if how == "overlay" else None
-            mounts = [Mount("write", place, checkout.root, below), Mount("scratch", DOWNLOADS)]
             scratch, home = stack.enter_context(repo.folder.scratch()), repo.profile.home
+            mounts = [Mount("scratch", DOWNLOADS)]
             mounts += repo.package_settings.for_running().mounts(home, scratch / "settings")
-            if environment.manifest.has_home:
-                mounts.append(throw_away_view(self.shell, environment.home, scratch / "home", home))
-            view = view_of(repo, place, mounts, DOWNLOADS)
-            yield replace(view, env=_OFFLINE | _virtual_environment(view, place, environment) | dict(view.env))
+            if is_set_up_in_place:
+                place, tree, view = checkout.root, checkout.root, self._view_in_place()
+            else:
+                environment, place = stack.enter_context(self.environments.using(commit)), usual_place(repo)
+                tree = environment.tree
+                if environment.manifest.has_home:
+                    mounts.append(throw_away_view(self.shell, environment.home, scratch / "home", home))
+                own = Mount("write", place, checkout.root, tree if how == "overlay" else None)
+                view = view_of(repo, place, [own], DOWNLOADS)
+            env = _OFFLINE | _virtual_environment(view, place, tree) | dict(view.env)
+            yield replace(view, mounts=[*view.mounts, *mounts], env=env)
+
+    def _view_in_place(self) -> View:
+        checkout, repo, sandbox = self.checkout, self.checkout.repo, self.shell.sandbox
+        mounts = [Mount("write", checkout.root)]
+        if sandbox.maps_paths or not (sandbox.confines and repo.settings.setup):
+            return view_of(repo, checkout.root, mounts, repo.folder.downloads)
+        files.make_folder(checkout.notes.home)
+        mounts.append(Mount("write", repo.profile.home, checkout.notes.home))
+        return view_of(repo, checkout.root, mounts, DOWNLOADS)
+
+    def _set_up_in_place(self, commit: str) -> None:
+        """It runs the code of `commit`, and so is trusted as that is."""
+        checkout, repo = self.checkout, self.checkout.repo
+        self.shell.begin("running its setup")
+        files.remove_tree(checkout.notes.home)
+        trust = self.environments.trust_in(commit)
+        run_setup(repo, self.shell, self._view_in_place(), trust)
+        if self.shell.sandbox.confines and trust.has_credentials:
+            mask_secrets(checkout.notes.home, repo.package_settings.secrets)
+            mask_secrets(checkout.root, repo.package_settings.secrets, but=checkout.tracked.keys() | checkout.provided)
 
     def _add(self, environment: Environment, commit: str) -> None:
         checkout = self.checkout
@@ -88,8 +114,8 @@ class Workspace:
         files.write(checkout.notes.view, f"{how} {commit}", sync=False)
 
 
-def _virtual_environment(view: View, place: Path, environment: Environment) -> dict[str, str]:
+def _virtual_environment(view: View, place: Path, tree: Path) -> dict[str, str]:
     for programs in view.first_on_path:
-        if (environment.tree / programs.parent.relative_to(place) / "pyvenv.cfg").exists():
+        if (tree / programs.parent.relative_to(place) / "pyvenv.cfg").exists():
             return {"VIRTUAL_ENV": str(programs.parent)}
     return {}

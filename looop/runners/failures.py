@@ -29,6 +29,8 @@ def fault_of(stream: Stream, ended: Exit, now: float) -> Fault | None:
     """Why the run failed; None if it did not. Exit code 0 is not enough, and a hang after the result is no harm."""
     if ended.stopped == "stopped":
         return Fault("stopped")
+    if ended.stopped == "limit":
+        return Fault("limit", ended.excess)
     if stream.finished and not stream.error and (ended.code == 0 or ended.stopped):
         return None
     if ended.stopped == "allowance":

@@ -37,7 +37,11 @@ class Access:
 class Sandbox(Protocol):
     @property
     def confines(self) -> bool:
-        """If not, a command runs as the person, and sees every path where it really is."""
+        """If not, a command runs as the person, with their own home."""
+
+    @property
+    def maps_paths(self) -> bool:
+        """If not, a mount's `source` can be found only through the home, or through a variable that names its path."""
 
     def has_overlays(self, folder: Path) -> bool:
         """Whether an overlay can keep its changes in `folder`."""
@@ -49,7 +53,7 @@ class Sandbox(Protocol):
         should_stop: Callable[[], process.Stop | None],
         *on_lines: Callable[[bytes], None],
     ) -> process.Exit:
-        """`job.env` is added to a small base environment."""
+        """`job.env` is added to a small base environment. A command that passes a limit of the grants is stopped."""
 
 
 def base_environment(profile: Profile) -> dict[str, str]:

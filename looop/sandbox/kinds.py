@@ -1,22 +1,28 @@
-"""The two sandboxes: bubblewrap, and none."""
+"""The three sandboxes: bubblewrap, Seatbelt, and none."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from looop.host import bubblewrap, process
+from looop.host.bubblewrap import Mount
 from looop.model.workers import Grants
+from looop.sandbox import seatbelt
 from looop.sandbox.base import Access, Sandbox, base_environment, path_variable
-from looop.sandbox.gateway import Gateway
+from looop.sandbox.gateway import PROXY_URL, Gateway
+from looop.sandbox.limits import bounding_forks, run_within
 from looop.sandbox.mounts import mounts_for
+from looop.sandbox.unmapped import laid_out
 from looop.store.profile import Profile
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 
 
 def open_sandbox(profile: Profile, grants: Grants, *, confined: bool) -> Sandbox:
-    return Bubblewrap(profile, grants) if confined else NoSandbox(profile)
+    if not confined:
+        return NoSandbox(profile, grants)
+    return Seatbelt(profile, grants) if seatbelt.is_installed() else Bubblewrap(profile, grants)
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,7 @@ class Bubblewrap:
     profile: Profile
     grants: Grants
     confines = True
+    maps_paths = True
 
     def has_overlays(self, folder: Path) -> bool:
         return bubblewrap.has_overlays(self.profile.search_path, folder)
@@ -37,25 +44,26 @@ class Bubblewrap:
     ) -> process.Exit:
         env = base_environment(self.profile) | dict(job.env)
         mounts = mounts_for(self.profile, self.grants, access, env)
-        entry: Sequence[str] = []
         env |= path_variable(env, access)
-        network = replace(access.network, hosts=[*self.grants.hosts, *access.network.hosts])
+        argv = [*bounding_forks(self.grants, self.profile.search_path, in_own_namespace=True), *job.argv]
         with ExitStack() as stack:
-            if network.hosts or network.is_open or network.always_proxied:
-                gateway = stack.enter_context(Gateway(network, self.profile.environ))
-                entry = gateway.entry
-                mounts += [bubblewrap.Mount("read", path) for path in gateway.files]
+            if gateway := _gateway_for(self.profile, self.grants, access, on_this_loopback=False):
+                stack.enter_context(gateway)
+                mounts += [Mount("read", path) for path in gateway.files]
+                argv = [*gateway.entry, *argv]
                 env |= gateway.variables
                 job = replace(job, pass_fds=(gateway.descriptor,))
-            entry = [*bubblewrap.command(self.profile.search_path, mounts, job.cwd), *entry]
-            confined = replace(job, argv=[*entry, *job.argv], cwd=Path("/"), env=env)
-            return process.run(confined, should_stop, *on_lines)
+            entry = bubblewrap.command(self.profile.search_path, mounts, job.cwd)
+            confined = replace(job, argv=[*entry, *argv], cwd=Path("/"), env=env)
+            return run_within(self.grants, mounts, confined, should_stop, *on_lines)
 
 
 @dataclass(frozen=True)
-class NoSandbox:
+class Seatbelt:
     profile: Profile
-    confines = False
+    grants: Grants
+    confines = True
+    maps_paths = False
 
     def has_overlays(self, folder: Path) -> bool:
         return False
@@ -68,10 +76,53 @@ class NoSandbox:
         *on_lines: Callable[[bytes], None],
     ) -> process.Exit:
         env = base_environment(self.profile) | dict(job.env)
-        if access.network.is_metered:
-            with Gateway(access.network, self.profile.environ, on_this_loopback=True) as gateway:
+        mounts = mounts_for(self.profile, self.grants, access, env)
+        with ExitStack() as stack:
+            if gateway := _gateway_for(self.profile, self.grants, access, on_this_loopback=True):
+                stack.enter_context(gateway)
+                mounts += [Mount("read", path) for path in gateway.files]
+                env |= {name: f"http://127.0.0.1:{gateway.port}" for name, value in env.items() if value == PROXY_URL}
                 env |= gateway.variables
-                return process.run(replace(job, env=env | path_variable(env, access)), should_stop, *on_lines)
+            layout = stack.enter_context(laid_out(mounts, self.profile.home))
+            entry = seatbelt.command(layout.mounts, gateway.port if gateway else None)
+            entry += bounding_forks(self.grants, self.profile.search_path, in_own_namespace=False)
+            confined = replace(job, argv=[*entry, *job.argv], env=layout.variables(env) | path_variable(env, access))
+            on_disk = [replace(each, how="write") if each.how == "scratch" else each for each in layout.mounts]
+            return run_within(self.grants, on_disk, confined, should_stop, *on_lines)
+
+
+@dataclass(frozen=True)
+class NoSandbox:
+    profile: Profile
+    grants: Grants
+    confines = False
+    maps_paths = False
+
+    def has_overlays(self, folder: Path) -> bool:
+        return False
+
+    def run(
+        self,
+        job: process.Command,
+        access: Access,
+        should_stop: Callable[[], process.Stop | None],
+        *on_lines: Callable[[bytes], None],
+    ) -> process.Exit:
+        env = base_environment(self.profile) | dict(job.env)
+        env |= path_variable(env, access)
         if access.network.always_proxied:
             env |= {name: value for name, value in self.profile.environ.items() if name in _PROXY_VARIABLES}
-        return process.run(replace(job, env=env | path_variable(env, access)), should_stop, *on_lines)
+        entry = bounding_forks(self.grants, self.profile.search_path, in_own_namespace=False)
+        mounts = [*access.mounts, *(Mount("write", Path(path)) for path in self.grants.write)]
+        with ExitStack() as stack:
+            if access.network.is_metered:
+                network = replace(access.network, hosts=[*self.grants.hosts, *access.network.hosts], is_open=True)
+                env |= stack.enter_context(Gateway(network, self.profile.environ, on_this_loopback=True)).variables
+            bounded = replace(job, argv=[*entry, *job.argv], env=env)
+            return run_within(self.grants, mounts, bounded, should_stop, *on_lines)
+
+
+def _gateway_for(profile: Profile, grants: Grants, access: Access, *, on_this_loopback: bool) -> Gateway | None:
+    network = replace(access.network, hosts=[*grants.hosts, *access.network.hosts])
+    is_needed = network.hosts or network.is_open or network.always_proxied or network.is_metered
+    return Gateway(network, profile.environ, on_this_loopback=on_this_loopback) if is_needed else None

@@ -10,6 +10,7 @@ from looop.host import bubblewrap
 from looop.host.bubblewrap import Mount
 from looop.model.workers import Grants
 from looop.sandbox.base import PATH_VARIABLES, Access
+from looop.sandbox.installations import behind_symlinks, homebrew, installation
 from looop.store.profile import Profile
 
 # Below the user's home, read-only. Only parts of .cargo and the like: the rest holds registry tokens.
@@ -61,17 +62,11 @@ def _tools(profile: Profile, env: dict[str, str], programs: Sequence[str]) -> li
     found = [*own, Path(env["LOOOP_BIN"]), *(profile.home / name for name in TOOLCHAINS)]
     found += [Path(env[name]) for name in PATH_VARIABLES if os.path.isabs(env.get(name, ""))]
     found += [folder.parent / "lib/node_modules" for folder in on_path]  # Where npm, pnpm and yarn really are.
-    found += [_installation(path) for each in (*on_path, *map(Path, programs)) for path in (each, each.resolve())]
+    found += [installation(path) for each in (*on_path, *map(Path, programs)) for path in (each, each.resolve())]
+    found += [path for program in programs for path in behind_symlinks(Path(program))]
+    found += homebrew(profile.home, on_path)
     home = profile.home.resolve()
     wanted = {path for path in found if path.exists() and not home.is_relative_to(path.resolve())}
     wanted -= {Path("/tmp"), Path("/var/tmp"), Path("/run")}
     system = [Path(folder) for folder in bubblewrap.SYSTEM if not profile.home.is_relative_to(folder)]
     return sorted(path for path in wanted if path not in system and not set(path.parents) & {*wanted, *system})
-
-
-def _installation(path: Path) -> Path:
-    """What else a program or a folder of programs needs in order to run: its packages, or its environment."""
-    if "node_modules" in path.parts:
-        return Path(*path.parts[: path.parts.index("node_modules") + 1])
-    is_environment = path.name == "bin" and any((path.parent / mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
-    return path.parent if is_environment else path

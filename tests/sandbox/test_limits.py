@@ -1,0 +1,118 @@
+"""Limits on memory, processes and disk, passed by small programs under small limits."""
+
+import os
+import re
+import resource
+import time
+
+import pytest
+
+from looop.model.errors import BadInput
+from looop.sandbox import usage
+from looop.store.settings import read_settings
+from tests.support.project import FIX
+
+HOLD = """python3 -c 'import time; held = b"x" * (200 << 20); time.sleep(30)'"""
+FILL = "dd if=/dev/zero of={} bs=1M count={} 2> /dev/null; sleep 30"
+MEMORY, PROCESSES, DISK = {"max_memory_gb": 0.1}, {"max_processes": 20}, {"max_disk_gb": 0.01}
+# 70 MB in five processes, and 70 MB in a file of /dev/shm that they all map.
+SHARING = """python3 - <<'END'
+import mmap, os, time
+held = b"x" * (70 << 20)
+with open("/dev/shm/file", "w+b") as file:
+    file.write(held)
+    mapped = mmap.mmap(file.fileno(), 0)
+for _ in range(4):
+    if not os.fork():
+        break
+mapped.find(b"y", 0)
+time.sleep(2)
+END"""
+
+
+@pytest.fixture(params=["bubblewrap", "no sandbox"])
+def either(request, project):
+    if request.param == "no sandbox":
+        project.wrap("bwrap", "exit 1")
+        project.loop.allow("start_worker")
+    return project
+
+
+@pytest.mark.parametrize(
+    ("limit", "script"),
+    [
+        (MEMORY, HOLD),
+        (PROCESSES, "for n in $(seq 24); do sleep 30 & done; wait"),
+        (DISK, FILL.format('"$out/big"', 20)),
+    ],
+    ids=["memory", "processes", "disk"],
+)
+def test_a_worker_past_a_limit_is_stopped_with_the_setting_to_raise_and_its_work_is_kept(either, limit, script):
+    either.make()
+    either.loop.configure(sandbox=limit)
+    either.start(f"{FIX}; {script}")
+    ended = either.loop.finish()
+    assert (ended.state, ended.progress.fault) == ("failed", "limit"), either.loop.log()
+    assert f"raise sandbox.{min(limit)}" in ended.detail
+    assert either.changed() == ["M app.txt"]
+
+
+@pytest.mark.parametrize("place", ["/tmp/big", "/dev/shm/big", "~/big"])
+def test_what_it_puts_in_a_tmpfs_counts_as_memory(loop, sandboxed, place):
+    loop.configure(sandbox=MEMORY)
+    assert "more than 0.1 GB of memory" in loop.work(FILL.format(place, 130).replace("~", "$HOME")).detail
+
+
+def test_shared_pages_count_once(loop, sandboxed):
+    loop.configure(sandbox={"max_memory_gb": 0.19})
+    assert loop.work(SHARING).state == "done", loop.log()
+
+
+def test_threads_count_as_processes(loop, sandboxed):
+    loop.configure(sandbox=PROCESSES)
+    script = "import threading as t, time; [t.Thread(target=time.sleep, args=[30]).start() for _ in range(24)]"
+    assert "sandbox.max_processes" in loop.work(f"python3 -c '{script}'").detail
+
+
+def test_the_kernel_bounds_its_forks_and_it_cannot_lift_that(loop, sandboxed):
+    loop.configure(sandbox={"max_processes": 100})
+    loop.work("""bash -c 'ulimit -Su; ulimit -Hu' > "$out/bounds" """)
+    assert loop.read("reports/w/bounds").split() == ["125", "125"]
+
+
+def test_a_limit_above_the_accounts_own_is_no_error(loop, sandboxed):
+    loop.configure(sandbox={"max_processes": 1_000_000})
+    loop.work("""bash -c 'ulimit -Hu' > "$out/bound" """)
+    assert int(loop.read("reports/w/bound")) in (1_250_000, resource.getrlimit(resource.RLIMIT_NPROC)[1])
+    assert "ulimit" not in loop.log()
+
+
+@pytest.mark.parametrize("step", ["setup", "build", "verify"])
+def test_the_limits_hold_for_a_repos_commands(project, step):
+    project.make(**{"verify": "true", step: HOLD})
+    project.loop.configure(sandbox=MEMORY)
+    done = project.loop.cli("repo", "check", "app", code=None)
+    assert done.returncode != 0
+    assert re.search(r"raise\s+sandbox.max_memory_gb", done.stdout + done.stderr)
+
+
+def test_only_what_was_written_since_counts_and_a_hard_link_once(tmp_path):
+    (own := tmp_path / "own").mkdir()
+    (own / "old").write_bytes(os.urandom(1 << 20))
+    time.sleep(0.02)
+    (tmp_path / "outside").write_bytes(os.urandom(1 << 20))
+    (own / "inner").mkdir()
+    (own / "inner/new").write_bytes(os.urandom(1 << 20))
+    (own / "hard").hardlink_to(own / "inner/new")
+    (own / "soft").symlink_to(tmp_path)
+    with (own / "sparse").open("wb") as file:
+        file.truncate(1 << 30)
+    since = (tmp_path / "outside").stat().st_ctime
+    assert usage.written_bytes([own, own / "inner"], since, lambda: True) >> 20 == 1
+
+
+@pytest.mark.parametrize("limit", [{"max_memory_gb": 0}, {"max_processes": 1}, {"max_disk_gb": -1}])
+def test_a_limit_that_nothing_could_keep_is_refused(loop, limit):
+    loop.configure(sandbox=limit)
+    with pytest.raises(BadInput, match=min(limit)):
+        read_settings(loop.profile)
