@@ -24,6 +24,7 @@ from looop.model.errors import cause_of
 Stop = Literal["timeout", "overflow", "allowance", "limit", "stopped", "finished"]
 
 CANNOT_START = 127
+AT_A_LIMIT = "stopped at a limit"
 POLL_S = 0.05
 GRACE_S = 1.5
 LINGER_S = 1.0
@@ -70,7 +71,7 @@ class Exit:
     @property
     def in_words(self) -> str:
         if self.excess:
-            return f"stopped at a limit: {self.excess}"
+            return f"{AT_A_LIMIT}: {self.excess}"
         if self.stopped:
             return {"timeout": "timed out", "overflow": "printed too much"}.get(self.stopped, "stopped")
         return f"exit {self.code}" if self.code >= 0 else f"killed by signal {-self.code}"

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
-from looop.host import files
+from looop.host import files, process
 from looop.model.errors import LooopError
 from looop.model.text import canonical, digest, some_of
 from looop.model.workers import Check, CheckResult, Doubt
@@ -77,6 +77,8 @@ def base_is_red(workspace: Workspace, verify: str) -> bool:
     with files.locked(repo.folder.verdicts / ".lock", while_waiting=workspace.shell.stop_if_wanted):
         if not path.exists():
             checked = check_commit(workspace, [Check(verify, by_person=True)], repo.base, repo.branch.name)
+            if any(process.AT_A_LIMIT in result.ending for result in checked.failed):
+                return True  # Not kept, as the person may raise that limit.
             files.write(path, json.dumps(bool(checked.failed)))
     return bool(json.loads(path.read_bytes()))
 

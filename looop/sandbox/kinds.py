@@ -81,8 +81,7 @@ class Seatbelt:
             if gateway := _gateway_for(self.profile, self.grants, access, on_this_loopback=True):
                 stack.enter_context(gateway)
                 mounts += [Mount("read", path) for path in gateway.files]
-                env |= {name: f"http://127.0.0.1:{gateway.port}" for name, value in env.items() if value == PROXY_URL}
-                env |= gateway.variables
+                env = _only_through(gateway, env)
             layout = stack.enter_context(laid_out(mounts, self.profile.home))
             entry = seatbelt.command(layout.mounts, gateway.port if gateway else None)
             entry += bounding_forks(self.grants, self.profile.search_path, in_own_namespace=False)
@@ -126,3 +125,10 @@ def _gateway_for(profile: Profile, grants: Grants, access: Access, *, on_this_lo
     network = replace(access.network, hosts=[*grants.hosts, *access.network.hosts])
     is_needed = network.hosts or network.is_open or network.always_proxied or network.is_metered
     return Gateway(network, profile.environ, on_this_loopback=on_this_loopback) if is_needed else None
+
+
+def _only_through(gateway: Gateway, env: dict[str, str]) -> dict[str, str]:
+    """No port is forwarded on this machine's own loopback, so a granted one has to be asked of the proxy too."""
+    address = f"127.0.0.1:{gateway.port}"
+    proxies = {name: f"http://{address}" for name, value in env.items() if value == PROXY_URL}
+    return env | proxies | gateway.variables | dict.fromkeys(("no_proxy", "NO_PROXY"), address)

@@ -20,6 +20,7 @@ from looop.sandbox import usage
 GB = 1024**3
 SHARE_OF_MEMORY = 0.75
 LOOK_EVERY_S = 0.5
+MAX_REST_S = 5.0
 WALK_EVERY_S = 60.0
 REST_PER_WORK = 20
 """A look that is slow is taken less often, so that watching takes little of a core."""
@@ -86,7 +87,8 @@ class _Watch:
             before_s = time.thread_time()
             if excess := look():
                 self.excess = excess
-            rest_s = max(LOOK_EVERY_S, REST_PER_WORK * (time.thread_time() - before_s))
+            work_s = time.thread_time() - before_s
+            rest_s = min(max(LOOK_EVERY_S, REST_PER_WORK * work_s), MAX_REST_S)
 
     def _look_at_processes(self) -> str:
         # One that has lost its parent is no longer a descendant, unless the sandbox has an init of its own.

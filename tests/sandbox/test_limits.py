@@ -8,6 +8,8 @@ import time
 import pytest
 
 from looop.model.errors import BadInput
+from looop.repos.checks import base_is_red
+from looop.repos.trying import scratch_workspace, shell_for
 from looop.sandbox import usage
 from looop.store.settings import read_settings
 from tests.support.project import FIX
@@ -116,3 +118,19 @@ def test_a_limit_that_nothing_could_keep_is_refused(loop, limit):
     loop.configure(sandbox=limit)
     with pytest.raises(BadInput, match=min(limit)):
         read_settings(loop.profile)
+
+
+def test_a_branch_that_was_red_only_at_a_limit_is_checked_again_once_that_is_raised(project):
+    verify = "for n in $(seq 24); do sleep 1.5 & done; wait"
+    repo = project.make(verify=verify)
+
+    def is_red():
+        settings = read_settings(project.loop.profile)
+        shell = shell_for(project.loop.profile, settings)
+        with scratch_workspace(shell, settings.repo_settings("app"), repo.path) as workspace:
+            return base_is_red(workspace, verify)
+
+    project.loop.configure(sandbox=PROCESSES)
+    assert is_red()
+    project.loop.configure(sandbox={})
+    assert not is_red()

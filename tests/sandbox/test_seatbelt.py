@@ -136,13 +136,13 @@ def test_a_worker_goes_through_setup_work_and_check(mac):
     verify = f"""test "$GIVEN" && cat deps/left && test -s ~/.browsers/cached && ! test -e ~/left && {IS_FIXED}"""
     mac.add_tools("mktemp")
     with package_index() as index:
-        mac.loop.configure(sandbox={"hosts": [index.url.removeprefix("http://").split("/")[0]]})
         mac.with_dependencies(index, setup=setup, verify=verify)
         ended = mac.work(f'cat deps/settings ~/.npmrc > "$out/seen"; touch ~/left; test -d ~/.browsers && {FIX}')
     assert (ended.verify, mac.changed()) == ("pass", ["M app.txt"]), mac.loop.log()
     assert mac.loop.read("reports/w/seen").count("fund=false") == 2
     assert "private-token" not in mac.loop.read("reports/w/seen")
     assert [path.name for path in mac.home.iterdir()] == [".npmrc"]
+    assert len(list(mac.loop.root.glob("repos/app/hosts/127.0.0.1:*"))) == 1  # The index was reached by the gateway.
     assert len(list(mac.loop.root.glob("repos/app/downloads/pip/*"))) == 1  # The result's setup had a copy.
 
 
