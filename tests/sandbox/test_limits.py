@@ -7,7 +7,11 @@ import time
 
 import pytest
 
+from looop.cluster.hosting import Hosting
 from looop.model.errors import BadInput
+from looop.model.orders import Order
+from looop.model.settings import Cluster
+from looop.model.workers import Grants, Job
 from looop.repos.checks import base_is_red
 from looop.repos.trying import scratch_workspace, shell_for
 from looop.sandbox import usage
@@ -134,3 +138,12 @@ def test_a_branch_that_was_red_only_at_a_limit_is_checked_again_once_that_is_rai
     assert is_red()
     project.loop.configure(sandbox={})
     assert not is_red()
+
+
+def test_on_a_node_its_own_limits_apply(loop):
+    loop.configure(sandbox=MEMORY | PROCESSES | DISK)
+    of_the_pulse = Grants(hosts=["example.test"], max_memory_gb=99, max_processes=99, max_disk_gb=99)
+    job = Job("w", "w-1", None, "", "", "", None, None, [], True, of_the_pulse, 60, 60)
+    order = Order("w-1", "w", job, "scripted", None, 1, "", {})
+    hosting = Hosting(loop.profile, Cluster(address="127.0.0.1:1", remote=str(loop.folder)), order, "node")
+    assert hosting._job().grants == Grants(hosts=["example.test"], **MEMORY, **PROCESSES, **DISK)
