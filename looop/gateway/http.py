@@ -7,7 +7,7 @@ import ssl
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 import h11
@@ -21,6 +21,7 @@ KEEP_IDLE_S = 50
 Headers = dict[str, str]
 """With names in lower case."""
 
+_RECORD_BYTES = 16 * 1024
 _OF_ONE_HOP = {
     *("connection", "keep-alive", "transfer-encoding", "te", "trailer", "upgrade", "expect", "host"),
     *("proxy-authorization", "proxy-connection", "x-http-method-override", "alt-svc"),
@@ -68,7 +69,7 @@ class Peer:
 
     def next_event(self) -> object:
         while (event := self.state.next_event()) is h11.NEED_DATA:
-            self.state.receive_data(self.socket.recv(dialing.CHUNK_BYTES))
+            self.state.receive_data(self._receive())
         return event
 
     def chunks(self) -> Iterator[bytes]:
@@ -84,7 +85,17 @@ class Peer:
                 arrived = []
             if event is not h11.NEED_DATA:
                 return
-            self.state.receive_data(self.socket.recv(dialing.CHUNK_BYTES))
+            self.state.receive_data(self._receive())
+
+    def _receive(self) -> bytes:
+        """TLS gives one record a call. Taking all that are there lets a gateway that has fallen behind catch up."""
+        data = bytearray(self.socket.recv(_RECORD_BYTES))
+        self.socket.setblocking(False)
+        with suppress(OSError):  # Nothing more for now. Any other trouble shows again at the next call.
+            while len(data) < dialing.CHUNK_BYTES and (more := self.socket.recv(_RECORD_BYTES)):
+                data += more
+        self.socket.settimeout(dialing.IDLE_S)
+        return bytes(data)
 
     def send(self, *events: h11.Event) -> None:
         self.socket.sendall(b"".join(self.state.send(event) or b"" for event in events))

@@ -5,6 +5,7 @@ import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from looop.gateway.proxy import PROXY_URL
 from looop.host import files
 from looop.host.bubblewrap import Mount
 from looop.model.errors import RepoTrouble
@@ -16,7 +17,6 @@ from looop.repos.repo import Repo
 from looop.repos.shell import Shell, View
 from looop.repos.views import throw_away_view
 from looop.sandbox.base import Network
-from looop.sandbox.gateway import PROXY_URL
 from looop.sandbox.mounts import is_private
 
 DOWNLOADS = Path("/looop/downloads")
@@ -79,7 +79,9 @@ def run_setup(repo: Repo, shell: Shell, view: View, trust: Trust) -> None:
     settings = persons if trust.has_credentials else persons.without_credentials()
     reached: set[str] = set()
     network = Network(
-        hosts=[*settings.hosts, *([] if trust.is_persons_commit else repo.folder.learned_hosts())],
+        hosts=settings.hosts if trust.is_persons_commit or trust.has_credentials else [],
+        read_only_hosts=[] if trust.is_persons_commit else [*settings.hosts, *repo.folder.learned_hosts()],
+        certificates=settings.paths(repo.profile.home),
         is_open=trust.is_persons_commit,
         always_proxied=True,
         proxy=persons.proxy,

@@ -18,7 +18,9 @@ PROVIDERS = {
         ("api.anthropic.com", "platform.claude.com", "console.anthropic.com"),
         ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
     ),
-    "openai": Provider(("api.openai.com", "chatgpt.com", "auth.openai.com"), ("OPENAI_API_KEY", "CODEX_API_KEY")),
+    "openai": Provider(
+        ("api.openai.com", "chatgpt.com", "*.chatgpt.com", "auth.openai.com"), ("OPENAI_API_KEY", "CODEX_API_KEY")
+    ),
     "google": Provider(
         ("generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "oauth2.googleapis.com"),
         ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"),

@@ -5,12 +5,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from looop.gateway.proxy import PROXY_URL, Gateway
 from looop.host import bubblewrap, process
 from looop.host.bubblewrap import Mount
 from looop.model.workers import Grants
 from looop.sandbox import seatbelt
 from looop.sandbox.base import Access, Sandbox, base_environment, path_variable
-from looop.sandbox.gateway import PROXY_URL, Gateway
 from looop.sandbox.limits import bounding_forks, run_within
 from looop.sandbox.mounts import mounts_for
 from looop.sandbox.unmapped import laid_out

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from looop.alerts.targets import targets
-from looop.host import bubblewrap
 from looop.host.git import Git
 from looop.loops.catalog import Catalog
 from looop.model.errors import BadInput, LooopError, cause_of
@@ -25,10 +24,9 @@ from looop.pulse.report import problems_of_rules, problems_of_sensors
 from looop.pulse.requests import submit
 from looop.repos.folder import RepoFolder
 from looop.runners.environment import find_program
-from looop.runners.fitness import require_a_way_to_its_model
-from looop.sandbox.grants import grants, sandbox_works
+from looop.sandbox.grants import grants, sandbox_works, why_no_sandbox
 from looop.sensors.sensors import Sensors
-from looop.setup import live_checkup
+from looop.setup import live_checkup, mac_checkup
 from looop.setup.github_checkup import problems_of
 from looop.setup.programs import missing_program
 from looop.snapshots.chain import Chain
@@ -42,6 +40,7 @@ from looop.store.rules import watch_rules
 from looop.store.settings import read_settings
 from looop.store.vitals import Vitals
 from looop.tasks.adding import require_usable
+from looop.tasks.fitness import require_a_way_to_its_model
 
 
 @dataclass(frozen=True)
@@ -67,6 +66,7 @@ def check_up(profile: Profile, *, live: bool) -> Iterator[Finding]:
         "policy": _policy,
         "sensors": _sensors_and_rules,
         "workers": _workers,
+        "macos": _macos,
         "github": _github,
         "cluster": _cluster,
         "alerts": _alerts,
@@ -173,10 +173,10 @@ def _sensors_and_rules(profile: Profile, settings: Settings) -> Iterator[Finding
 def _workers(profile: Profile, settings: Settings) -> Iterator[Finding]:
     if settings.cluster:
         yield Finding("sandbox", "ok", "workers run on nodes, which have one")
-    elif why_not := bubblewrap.why_not(profile.search_path):
-        yield Finding("sandbox", "note", f"none, so each worker's start needs approval: {why_not}")
+    elif why_not := why_no_sandbox(profile):
+        yield Finding("sandbox", "note", f"none, so each worker's start needs approval: {why_not[0]}", why_not[1])
     else:
-        yield Finding("sandbox", "ok", "bubblewrap works")
+        yield Finding("sandbox", "ok", "it denied a write, a read and a connection")
     grants(profile, settings)
     runner = settings.runner_named(settings.worker_runner_name)
     is_its_own = runner and settings.worker_runner and runner.kind in AGENT_KINDS and not settings.cluster
@@ -198,6 +198,10 @@ def _workers(profile: Profile, settings: Settings) -> Iterator[Finding]:
             yield Finding(
                 "repo", "note", f"{name}: its verify has not been seen to run; `looop repo check {name}` tries"
             )
+
+
+def _macos(profile: Profile, settings: Settings) -> Iterator[Finding]:
+    return (Finding("macos", "note", message, fix) for message, fix in mac_checkup.findings(profile, settings))
 
 
 def _github(profile: Profile, settings: Settings) -> Iterator[Finding]:

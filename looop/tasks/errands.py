@@ -6,7 +6,7 @@ from looop.host import files
 from looop.model.landing import Batch
 from looop.model.settings import Settings
 from looop.model.syncing import Agenda
-from looop.model.workers import Check, Grants, Job
+from looop.model.workers import Check, Job
 from looop.sandbox.grants import grants
 from looop.store import records
 from looop.store.profile import Profile
@@ -37,7 +37,7 @@ def start_errand(
         branch=None,
         checks=[Check(repo.verify, by_person=True)] if repo.verify else [],
         confined=confined,
-        grants=grants(profile, settings) if confined else Grants(),
+        grants=grants(profile, settings),
         timeout_s=settings.worker_timeout,
         stuck_after_s=settings.worker_stuck_after,
         repo_settings=repo,

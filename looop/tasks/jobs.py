@@ -10,13 +10,13 @@ from looop.model.tasks import Task
 from looop.model.workers import Agent, Grants, Job, RepoSettings
 from looop.runners.base import Launch, Workplace
 from looop.runners.environment import find_program, runner_env, search_path
-from looop.runners.fitness import require_a_way_to_its_model
 from looop.runners.kinds import KINDS
 from looop.sandbox.grants import grants, sandbox_works
 from looop.store import tasks
 from looop.store.profile import Profile
 from looop.store.worker_folder import WorkerFolder
 from looop.tasks.brief import brief
+from looop.tasks.fitness import require_a_way_to_its_model
 from looop.tasks.workflow import Assignment
 
 _INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|ruby|perl")

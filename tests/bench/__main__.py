@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.bench import calls, commands, landing, queue, repos, ticks
+from tests.bench import calls, commands, gateway, landing, queue, repos, ticks
 from tests.support.machine import clean_environment
 
 MEASURES = {
@@ -26,6 +26,7 @@ MEASURES = {
     "first-act": repos.first_act,
     "one-line": repos.one_line,
     "landing": landing.landing,
+    "gateway": gateway.gateway,
 }
 
 

@@ -22,7 +22,7 @@ DEAR_USD = USD + 19_950 * 15e-6
 def test_curl_is_stopped_within_one_response_of_its_allowance(loop, model, then):
     model.script = lambda _: time.sleep(0.1) or DEAR
     loop.configure(max_worker_usd=0.5)
-    ended = loop.work(f"""{ASK}\nfor n in $(seq 10); do ask {then} done; wait; echo '{{"cost_usd": 0.01}}'; sleep 60""")
+    ended = loop.work(f"""{ASK}\nfor n in $(seq 10); do ask {then} done; wait; echo '{{"cost_usd": 0.01}}'; sleep 10""")
     assert (ended.state, len(model.requests)) == ("waiting", 2), loop.log()
     assert booked(loop) == pytest.approx(2 * DEAR_USD)
 
@@ -51,7 +51,7 @@ def test_what_it_prints_is_not_booked_a_second_time(loop, model):
 def test_a_dropped_stream_is_booked_as_an_estimate(loop, model):
     model.script = [{"text": "Done.", "cut": True}]
     loop.work(f"{ASK}\nask; true")
-    assert loop.ledger[-1]["estimated"]
+    assert [row["estimated"] for row in loop.ledger if row["kind"] == "worker"] == [True]
     assert USD < booked(loop) < 0.05
 
 
@@ -82,6 +82,17 @@ def test_if_the_gateway_dies_nothing_more_gets_through(loop, model):
     loop.tick()
     assert len(model.requests) == served
     assert booked(loop) >= (served - 1) * USD
+
+
+def test_with_no_sandbox_a_command_that_obeys_its_proxy_is_held_too(loop, model):
+    broken = loop.home_file("broken/bwrap", "#!/bin/sh\nexit 1", 0o755)
+    loop.env["PATH"] = f"{broken.parent}:{loop.env['PATH']}"
+    model.script = [DEAR]
+    loop.configure(max_worker_usd=0.5)
+    loop.works(f"{ASK}\nask; ask; ask; sleep 10")
+    loop.cli("worker", "start", "w", "Do it.")
+    assert (loop.finish().state, len(model.requests)) == ("waiting", 2), loop.log()
+    assert booked(loop) == pytest.approx(2 * DEAR_USD)
 
 
 def test_a_model_on_this_machines_own_loopback_is_counted_too(loop, model):

@@ -52,9 +52,9 @@ def test_past_keep_quota_work_waits_for_the_reset_and_the_share_is_shown(loop, m
     loop.now = time.time()
     resets_at = int(loop.now) + 3_600
     model.script = [{"text": "Done.", "headers": window(used, resets_at, provider)} for used in (0.79, 0.81)]
-    loop.work(f"{ASK}\nask; ask; ask; sleep 60")
+    loop.work(f"{ASK}\nask; ask; ask; sleep 10")
     assert (len(model.requests), loop.worker().state) == (2, "queued")
-    loop.start_worker("other")
+    loop.cli("worker", "start", "other", "Do it.")
     assert loop.worker("other").task.turns == 0
     assert all("81%" in loop.cli(command, code=None).stdout for command in ("status", "cost"))
 

@@ -10,17 +10,17 @@ from tests.real_runners.conftest import KINDS
 pytestmark = pytest.mark.runners
 
 ACTION = {"action": "write_goal", "id": "made", "body": "By the model.\n"}
-WRAPPED = {"decision": ACTION, "journal": "because", "more": None, "next_interval_s": None}
 PRIVATE = "only-in-a-private-file"
 
 # What one response of the scripted server costs at list prices.
 USD = {"claude": 0.00585, "codex": 0.0108, "pi": 0.00585, "gemini": 0.003, "opencode": 0.00585}
 
 
-def answer(kind):
+def answer(kind, action=ACTION):
+    wrapped = {"decision": action, "journal": "because", "more": None, "next_interval_s": None}
     if kind == "claude":
-        return {"tool": "StructuredOutput", "input": WRAPPED}
-    return {"text": json.dumps(WRAPPED if kind == "codex" else ACTION)}
+        return {"tool": "StructuredOutput", "input": wrapped}
+    return {"text": json.dumps(wrapped if kind == "codex" else action)}
 
 
 def decide_with(agents, kind, *script):

@@ -9,8 +9,8 @@ import pytest
 from looop.host import bubblewrap, process
 from looop.model.workers import Grants
 from looop.sandbox import grants, kinds
-from looop.sandbox.base import Access, Network
-from looop.sandbox.gateway import Gateway
+from looop.sandbox.base import Access
+from looop.setup.checkup import check_up
 from tests.support.project import FIX, IS_FIXED
 
 REPLACING = 'for word; do shift; case $word in {}) set -- "$@" {};; *) set -- "$@" "$word";; esac; done'
@@ -84,6 +84,17 @@ def test_each_cause_has_its_fix(project, monkeypatch, switch, error, is_apparmor
     assert fix in grants.why_no_sandbox(project.loop.profile)[1]
 
 
+def test_under_apparmor_an_agent_with_its_own_sandbox_is_refused_and_doctor_prints_the_fix(project, monkeypatch):
+    monkeypatch.setattr(grants, "APPARMOR_SWITCH", project.home_file("switch", "1\n"))
+    project.wrap("bwrap", "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1")
+    project.loop.configure(
+        worker_runner="cli", runners={"scripted": project.loop.runner, "cli": {"kind": "codex", "program": "/bin/true"}}
+    )
+    found = {each.check: each for each in check_up(project.loop.profile, live=False)}
+    assert (found["sandbox"].verdict, found["workers"].verdict) == ("note", "fail")
+    assert all("apparmor_parser -r" in text for text in (found["sandbox"].fix, found["workers"].message))
+
+
 @pytest.mark.parametrize("inner", ["bin/codex", "codex"])
 def test_codex_from_its_standalone_installer_runs_with_the_files_beside_it(project, inner):
     release = ".codex/packages/standalone/releases/0.153.0-x86_64"
@@ -126,19 +137,3 @@ def test_homebrews_programs_run_and_the_data_of_its_services_is_not_shown(projec
         (root / link).symlink_to(target)
     project.loop.env["PATH"] += f"{os.pathsep}{root}/bin"
     assert run(project, "tool", Access()) == "ran"
-
-
-@pytest.mark.parametrize("confined", [True, False])
-def test_a_metered_command_gets_the_gateway_and_its_files(project, monkeypatch, confined):
-    bundle = project.loop.write(".state/bundle", "trusted\n")
-
-    class WithAFile(Gateway):
-        def __enter__(self):
-            entered = super().__enter__()
-            self.files = [bundle]
-            return entered
-
-    monkeypatch.setattr(kinds, "Gateway", WithAFile)
-    script = f'cat "{bundle}"; echo "$https_proxy"'
-    assert run(project, script, Access(network=Network(is_metered=True)), confined).startswith("trusted\nhttp://127.")
-    assert "http" not in run(project, script, Access(), confined)

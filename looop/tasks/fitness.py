@@ -6,6 +6,7 @@ from looop.model.errors import Refused
 from looop.model.settings import AGENT_KINDS, Runner, Settings
 from looop.runners.environment import runner_env
 from looop.runners.providers import provider_named
+from looop.sandbox.grants import is_forbidden_by_apparmor, why_no_sandbox
 from looop.store.profile import Profile
 
 _CLOUDS = {
@@ -27,6 +28,7 @@ def require_a_way_to_its_model(profile: Profile, settings: Settings, runner: Run
         profile, runner.kind, runner.model, runner.args, {name: env[name] for name in runner.env if name in env}
     )
     if not confined:
+        _require_its_own_sandbox(profile, runner)
         return
     for variable, (cloud, hosts) in _CLOUDS.items():
         is_used = str(login.variables.get(variable, "")).lower() not in _NO_VALUE
@@ -45,3 +47,9 @@ def require_a_way_to_its_model(profile: Profile, settings: Settings, runner: Run
             "claude's login is in the keychain, which the sandbox cannot read. Run `claude setup-token`, export it as "
             "CLAUDE_CODE_OAUTH_TOKEN, and name that in the runner's `env`"
         )
+
+
+def _require_its_own_sandbox(profile: Profile, runner: Runner) -> None:
+    if runner.kind in ("claude", "codex") and is_forbidden_by_apparmor(profile):
+        cause, fix = why_no_sandbox(profile) or ("", "")
+        raise Refused(f"neither looop's sandbox nor {runner.kind}'s own can start. {cause}. Run: {fix}")
