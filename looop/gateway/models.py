@@ -94,7 +94,7 @@ class Models:
             return reply(Response.refusal(400, "only a synchronous request in plain JSON can be counted"))
         order = order or Order(None, len(request.body))
         final = 402 if request.path.endswith("/messages") else 400  # Those that the CLIs do not retry.
-        if held_until(self.quota, self.keep_quota, time.time()):
+        if self.keep_quota and held_until(self.quota, self.keep_quota, time.time()):
             self.has_kept_quota = True
             return reply(Response.refusal(final, "the rest of this subscription's window is kept for its owner"))
         if not self.purse.admit(order):

@@ -145,7 +145,7 @@ class State:
         if not windows:
             return self
         seen, until = replace(self, quotas=self.quotas | {runner: windows}), held_until(windows, keep, now)
-        return seen.limiting(runner, Wait(now, until)) if until else seen
+        return seen.limiting(runner, Wait(now, until)) if until and keep else seen
 
     def current_quotas(self, now: float) -> dict[str, list[Quota]]:
         found = {runner: [each for each in windows if each.resets_at > now] for runner, windows in self.quotas.items()}

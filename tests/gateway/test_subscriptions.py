@@ -63,7 +63,7 @@ def test_past_keep_quota_work_waits_for_the_reset_and_the_share_is_shown(loop, m
     assert [loop.finish(name).state for name in ("w", "other")] == ["done", "done"]
 
 
-def test_with_no_share_kept_the_whole_window_is_used(loop, model):
+def test_with_no_share_kept_work_goes_on_into_extra_usage(loop, model):
     loop.configure(keep_quota=0)
-    model.script = [{"text": "Done.", "headers": window(0.99, int(time.time()) + 3_600, "anthropic")}]
+    model.script = [{"text": "Done.", "headers": window(1.0, int(time.time()) + 3_600, "anthropic")}]
     assert (loop.work(f"{ASK}\nask; ask").state, statuses(loop)) == ("done", [200, 200])

@@ -90,6 +90,23 @@ def test_a_worker_leaves_the_rest_of_the_window_to_its_owner(agents, loop, kind)
     assert "85%" in loop.cli("status", code=None).stdout
 
 
+def test_pi_at_a_chatgpt_limit_waits_for_its_reset(agents, loop):
+    loop.now = time.time()
+    login = {
+        "type": "oauth",
+        "access": chatgpt_token(1),
+        "refresh": "refresh-0",
+        "expires": 4e12,
+        "accountId": "account",
+    }
+    limit = {"status": 429, "code": "usage_limit_reached", "message": "The usage limit has been reached"}
+    limit["more"] = {"plan_type": "plus", "resets_at": int(loop.now) + 7_200}
+    as_worker(agents, "pi", {".pi/agent/auth.json": {"openai-codex": login}}, limit, model="openai-codex/gpt-6.3-astra")
+    loop.start_worker()
+    assert loop.finish().state == "queued", loop.log()
+    assert loop.session.writer.state.usage_limits["pi"] == pytest.approx(loop.now + 7_200, abs=120)
+
+
 OWN_PROVIDER = """{
   // The person's own choice.
   "model": "mine/claude-sonnet-4-6",

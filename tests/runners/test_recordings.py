@@ -9,6 +9,8 @@ from looop.decider.decider import ask_for_decision
 from looop.model.money import Cost
 from looop.runners.base import Question
 from looop.runners.calls import Call, call
+from looop.runners.claude import ClaudeStream
+from looop.runners.failures import classify
 from looop.runners.meter import Meter
 from looop.runners.opencode import OpencodeStream
 
@@ -107,3 +109,12 @@ def test_an_opencode_response_that_is_cut_off_is_booked_at_no_less_than_the_one_
 
 def test_every_recording_is_listed():
     assert sorted(str(path.relative_to(RECORDINGS)) for path in RECORDINGS.glob("*/*")) == sorted(EXPECTED)
+
+
+@pytest.mark.parametrize(("overage", "kind"), [({"isUsingOverage": True}, "transient"), ({}, "usage_limit")])
+def test_claude_on_extra_usage_is_not_at_its_limit(overage, kind):
+    stream, limit = ClaudeStream(), {"status": "rejected", "resetsAt": 2_000_000_000, **overage}
+    failure = {"type": "result", "subtype": "success", "is_error": True, "result": "Connection error"}
+    for event in ({"type": "rate_limit_event", "rate_limit_info": limit}, failure):
+        stream.feed(json.dumps(event).encode())
+    assert classify(stream.error, 0).kind == kind
