@@ -104,7 +104,7 @@ def test_pi_at_a_chatgpt_limit_waits_for_its_reset(agents, loop):
     as_worker(agents, "pi", {".pi/agent/auth.json": {"openai-codex": login}}, limit, model="openai-codex/gpt-6.3-astra")
     loop.start_worker()
     assert loop.finish().state == "queued", loop.log()
-    assert loop.session.writer.state.usage_limits["pi"] == pytest.approx(loop.now + 7_200, abs=120)
+    assert loop.session.writer.state.usage_limits["pi"].until == pytest.approx(loop.now + 7_200, abs=120)
 
 
 OWN_PROVIDER = """{
