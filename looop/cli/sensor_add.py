@@ -11,10 +11,10 @@ from looop.cli.console import profile_of, say
 from looop.cli.sending import send
 from looop.host.git import Git
 from looop.model.actions import WriteSensor
+from looop.model.conditions import check_expression
 from looop.model.errors import BadInput, Refused
 from looop.model.github import Address
 from looop.model.requests import Edit
-from looop.model.rules import check_expression
 from looop.model.schema import validate
 from looop.repos.source import Source
 from looop.sensors.builtin.scripts import commits_of, script

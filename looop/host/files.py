@@ -203,6 +203,8 @@ def read_bytes(path: Path, limit: int, *, follow: bool = True) -> bytes | None:
                 raise BadInput(f"{path}: larger than the limit of {limit // 1024} KiB")
             return file.read(found.st_size + BLOCK_BYTES)
     except FileNotFoundError:
+        if path.is_symlink():
+            raise BadInput(f"{path}: a symlink to {path.readlink()}, which is not there") from None
         return None
     except OSError as error:
         raise BadInput(cause_of(error)) from None
@@ -214,11 +216,15 @@ def read_text(path: Path, limit: int, *, follow: bool = True) -> str | None:
 
 
 def decode(data: bytes, source: str) -> str:
+    """NULs are valid UTF-8, but no person's text has them."""
     try:
-        return plain_newlines(data.decode("utf-8-sig"))
+        text, bad_at = data.decode("utf-8-sig"), data.find(b"\0")
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise BadInput(f"{source}: line {line} is not UTF-8 text; save the file as UTF-8") from None
+        text, bad_at = "", error.start
+    if bad_at < 0:
+        return plain_newlines(text)
+    line, cause = data.count(b"\n", 0, bad_at) + 1, " (it has NULs, as UTF-16 does)" if b"\0" in data else ""
+    raise BadInput(f"{source}: line {line} is not UTF-8 text{cause}; save the file as UTF-8")
 
 
 def read_from(path: Path, offset: int, limit: int = -1) -> bytes:

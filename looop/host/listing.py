@@ -14,6 +14,8 @@ Stamp = tuple[int, int, int]
 
 COARSEST_TIMESTAMP_NS = 2_000_000_000
 
+_LEADS_NOWHERE = (0, 0, 0)
+
 
 class Listing(Generic[T]):
     def __init__(self, folder: Path, load: Callable[[str], T | None]) -> None:
@@ -22,6 +24,8 @@ class Listing(Generic[T]):
         self._stamps: dict[str, Stamp] = {}
         self._unsettled: set[str] = set()
         self.entries: dict[str, T] = {}
+        self.unread: set[str] = set()
+        """The names, other than litter's, that gave no entry."""
 
     def refresh(self) -> dict[str, T]:
         """The entries by file name. While nothing changes, this is the very same dict."""
@@ -34,6 +38,8 @@ class Listing(Generic[T]):
         # A file written just now could be written again within the same timestamp, so its stamp proves nothing yet.
         self._unsettled = {n for n in doubtful if n in stamps and abs(now_ns - stamps[n][0]) <= COARSEST_TIMESTAMP_NS}
         self._stamps = stamps
+        self.unread -= doubtful
+        self.unread |= {name for name in doubtful if name in stamps and loaded[name] is None and not is_litter(name)}
         if any(self.entries.get(name) != entry for name, entry in loaded.items()):
             merged = {**self.entries, **loaded}
             self.entries = {name: entry for name in sorted(merged) if (entry := merged[name]) is not None}
@@ -49,9 +55,10 @@ class Listing(Generic[T]):
             for name in os.listdir(folder):
                 try:
                     found = os.stat(name, dir_fd=folder)
+                    stamps[name] = found.st_ctime_ns, found.st_ino, found.st_size
                 except OSError:
-                    continue
-                stamps[name] = found.st_ctime_ns, found.st_ino, found.st_size
+                    if os.path.islink(self._folder / name):
+                        stamps[name] = _LEADS_NOWHERE
         finally:
             os.close(folder)
         return stamps

@@ -142,7 +142,7 @@ class RunShell(BaseAction):
 
 
 class WriteSensor(FileAction):
-    """Create or replace a script that prints one JSON value, such as {"signal": …, "detail": …}, within 8 KiB.
+    """Create or replace a script that prints text or one JSON value, such as {"signal": …, "detail": …}, within 8 KiB.
     A new signal wakes you, so keep times and counters in detail."""
 
     default_permission = "ask"

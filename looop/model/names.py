@@ -7,6 +7,12 @@ from looop.model.text import clip, printable
 MAX_NAME_BYTES = 150
 MAX_BRANCH_CHARS = 60
 
+_LITTER = re.compile(r"(?s)\..*|#.*#|__pycache__.*|.*(~|\.(swp|swx|bak|orig|tmp))")
+_SET_ASIDE = re.compile(
+    r"(?is).*\.(disabled|off|old|backup|example|sample)|.*\.(save|rej|swo|bak)(\.?\d+)?|.*:zone\.identifier"
+    r"|(readme|license)(\.\w+)?|thumbs\.db|desktop\.ini|icon\r|~\$.*|4913"
+)
+
 
 def check_name(name: str) -> str:
     if not name or name != name.strip() or name[0] in ".-#" or name.endswith("~"):
@@ -31,6 +37,9 @@ def check_branch_name(name: str) -> str:
 
 def is_litter(file_name: str) -> bool:
     """Whether this is a hidden file, Python's cache, or an editor's swap or backup file."""
-    return file_name.startswith((".", "#", "__pycache__")) or file_name.endswith(
-        ("~", ".swp", ".swx", ".bak", ".orig", ".tmp")
-    )
+    return bool(_LITTER.fullmatch(file_name))
+
+
+def is_set_aside(file_name: str) -> bool:
+    """Whether its name says plainly that it is no policy: one that is switched off, a note, or the system's own."""
+    return is_litter(file_name) or bool(_SET_ASIDE.fullmatch(file_name))

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any, Self
 
-import jmespath
-from jmespath.exceptions import JMESPathError
 from pydantic import AfterValidator, Field, model_validator
 
 from looop.model.actions import AnyAction, SensorName, parse_action
+from looop.model.conditions import Evaluation, check_expression, search
 from looop.model.errors import BadInput
 from looop.model.moves import ByRule
 from looop.model.schema import Line, Name, Strict, VariableName
@@ -20,19 +19,9 @@ from looop.model.world import Reading, World, signal_key
 
 _PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([A-Za-z_@][^{}\n]*)\}")
 _VALUE_IN_CODE = re.compile(r"(?<!\$)\{(signal|detail)\b[^{}]*\}")
+_ABOUT_FAILURE = re.compile(r"\b(error|sensor_failed)\b")
 _CODE_FIELDS = {"cmd", "script", "verify"}
 _PROMPT_FIELDS = {"body", "prompt"}
-
-
-def check_expression(expression: str) -> str:
-    try:
-        jmespath.compile(expression)
-    except (JMESPathError, RecursionError) as error:
-        hint = "; numbers go in backticks, as in `90`" if re.search(r"[<>=]\s*-?\d", expression) else ""
-        raise ValueError(
-            f"{expression[:80]!r} is not JMESPath ({str(error).splitlines()[0].rstrip(':')}){hint}"
-        ) from None
-    return expression
 
 
 Expression = Annotated[Line, AfterValidator(check_expression)]
@@ -60,12 +49,14 @@ class Rule(Strict):
     def version(self) -> str:
         return digest(canonical(self.model_dump()))
 
-    def matches(self, reading: Reading) -> bool:
-        """A failed sensor matches only a rule whose `when` says so. Raises BadInput if `when` cannot be evaluated."""
+    def judge(self, reading: Reading) -> tuple[bool, str]:
+        """Whether it matches, and why. Raises BadInput if `when` cannot be evaluated."""
+        if reading.error and not _ABOUT_FAILURE.search(self.when or ""):
+            return False, "the sensor failed, and the rule does not ask about signal.error"
         if self.when is None:
-            return not reading.error
-        found = _search(self.when, reading)
-        return found is not False and found not in (None, "", [], {})
+            return True, "it has no `when`"
+        evaluation = Evaluation(self.when, reading)
+        return evaluation.holds, evaluation.why
 
     def action(self, reading: Reading) -> AnyAction:
         def fill(expression: str, key: str) -> str:
@@ -86,16 +77,9 @@ class Rule(Strict):
         return parse_action({key: filled(key, value) for key, value in self.do.items()}, "do")
 
 
-def _search(expression: str, reading: Reading) -> Any:
-    try:
-        return jmespath.search(expression, reading.value)
-    except (ValueError, TypeError) as error:
-        raise BadInput(f"{expression!r} failed on the reading: {error}") from None
-
-
 def _value(expression: str, reading: Reading) -> str:
     """A missing value is an error: as an empty string it would turn "inbox/$FILE" into the whole folder."""
-    found = _search(expression, reading)
+    found = search(expression, reading)
     if found is None or (isinstance(found, str) and "\0" in found):
         raise BadInput(f"{expression!r} has no usable value in the reading")
     return found if isinstance(found, str) else canonical(found)
@@ -116,7 +100,7 @@ class Rules(Strict):
 
 @dataclass(frozen=True)
 class Matches:
-    """Which rule each sensor's reading matches first."""
+    """Which rule each sensor's reading matches first. A rule that cannot be evaluated holds back those after it."""
 
     rules: Sequence[Rule]
     world: World
@@ -126,15 +110,16 @@ class Matches:
     @classmethod
     def of(cls, rules: Sequence[Rule], world: World) -> Self:
         first: dict[str, Rule] = {}
-        errors = {}
+        errors, held = {}, set()
         for rule in rules:
             try:
-                if rule.sensor not in world.readings or rule.sensor in first:
+                if rule.sensor not in world.readings or rule.sensor in first or rule.sensor in held:
                     continue
-                if rule.matches(world.readings[rule.sensor]):
+                if rule.judge(world.readings[rule.sensor])[0]:
                     first[rule.sensor] = rule
             except BadInput as error:
                 errors[rule.name] = str(error)
+                held.add(rule.sensor)
         return cls(rules, world, first, errors)
 
     @property

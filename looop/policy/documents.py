@@ -16,14 +16,14 @@ GOAL_CHARS = 16_000
 class Documents:
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
-        self._goals = Listing(profile.goals, self._load_goal)
+        self.goals = Listing(profile.goals, self._load_goal)
         self._sources: tuple[object, object] | None = None
         self._all: dict[str, Document] = {}
         self.problems: dict[str, str] = {}
 
     def refresh(self) -> dict[str, Document]:
         """The documents by key. While nothing changes, this is the very same dict."""
-        playbook, goals = self._load(PLAYBOOK, PLAYBOOK_CHARS), self._goals.refresh()
+        playbook, goals = self._load(PLAYBOOK, PLAYBOOK_CHARS), self.goals.refresh()
         if (playbook, goals) != self._sources:
             self._sources = playbook, goals
             self._all = {PLAYBOOK: playbook} if playbook else {}
@@ -37,7 +37,7 @@ class Documents:
         try:
             check_name(file_name.removesuffix(".md"))
         except ValueError as error:
-            return _unreadable(f"{self._profile.goals}: {error}")
+            return _unreadable(f"{self._profile.goals}: {error}; rename the file")
         return self._load(f"goals/{file_name}", GOAL_CHARS)
 
     def _load(self, key: str, kept_chars: int) -> Document | None:

@@ -15,6 +15,8 @@ from looop.store.profile import Profile
 
 def check(profile: Profile, action: FileAction, base: str | None) -> str | None:
     """The file's present text. Raises Refused unless that is still what the action's author saw."""
+    if not profile.holds(policy.path_of(profile, action.target)):
+        raise Refused(f"{action.target} is a symlink out of the profile, so only a person's editor changes it")
     try:
         text = policy.read(profile, action.target)
     except BadInput as error:

@@ -23,10 +23,10 @@ class ScheduleFile:
 class Schedules:
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
-        self._listing = Listing(profile.schedules, self._load)
+        self.listing = Listing(profile.schedules, self._load)
 
     def refresh(self) -> dict[str, ScheduleFile]:
-        return {f"schedules/{printable(name)}": file for name, file in self._listing.refresh().items()}
+        return {f"schedules/{printable(name)}": file for name, file in self.listing.refresh().items()}
 
     def _load(self, file_name: str) -> ScheduleFile | None:
         if not file_name.endswith(".json"):

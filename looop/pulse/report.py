@@ -1,5 +1,6 @@
 """After each tick: what it came to goes to the event log and the vitals, and each new trouble raises one alert."""
 
+import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -8,7 +9,8 @@ from looop.model.outcomes import Outcome
 from looop.model.rules import Matches
 from looop.model.text import did_you_mean, one_line, printable
 from looop.model.troubles import Trouble
-from looop.model.world import World
+from looop.model.world import PLAYBOOK, World
+from looop.policy.strays import strays
 from looop.pulse.session import Session
 from looop.pulse.troubles import stored_troubles
 from looop.sensors.scripts import Script
@@ -73,8 +75,14 @@ def _problems(session: Session, outcome: Outcome, matches: Matches) -> Iterator[
         if watched.error:
             yield Trouble(key, watched.error, f"the last good {key} stay in force until it is mended")
     for key, problem in session.documents.problems.items():
-        yield Trouble(f"file:{key}", problem)
+        yield Trouble(f"file:{key}", problem, "no decision is made until then" if key == PLAYBOOK else "")
     yield from (Trouble(f"file:{key}", file.problem) for key, file in session.schedule_files.items() if file.problem)
+    yield from strays(
+        session.profile,
+        goals=session.documents.goals.unread,
+        schedules=session.schedules.listing.unread,
+        sensors=session.sensors.unread,
+    )
     yield from (
         Trouble(f"loop:{name}", problem, "it does not run") for name, problem in session.loops.catalog.problems.items()
     )
@@ -94,7 +102,7 @@ def problems_of_sensors(scripts: Mapping[str, Script], world: World) -> Iterator
         if reading.error:
             detail = one_line(str(reading.value.get("detail", ""))[-200:])
             message = f"sensors/{scripts[name].path.name}: {reading.error}" + (f": {detail}" if detail else "")
-            fix = reading.value.get("fix") or f"mend the script; `looop sensor test {name}` tries it"
+            fix = reading.value.get("fix") or f"mend the script; `looop sensor test {shlex.quote(name)}` tries it"
             yield Trouble(f"sensor:{name}", printable(message), one_line(str(fix), 2_000))
 
 
@@ -104,4 +112,5 @@ def problems_of_rules(scripts: Mapping[str, Script], matches: Matches) -> Iterat
         if rule.sensor not in scripts:
             problem = f"there is no sensor {rule.sensor!r}{did_you_mean(rule.sensor, scripts)}"
         if problem:
-            yield Trouble(f"rule:{rule.name}", f"rules.yaml: rule {rule.name}: {problem}", "mend the rule")
+            fix = f"mend the rule; `looop sensor test {shlex.quote(rule.sensor)}` shows what it is matched with"
+            yield Trouble(f"rule:{rule.name}", f"rules.yaml: rule {rule.name}: {problem}", fix)

@@ -6,7 +6,7 @@ from looop.model import guards
 from looop.model.errors import Halt
 from looop.model.outcomes import Outcome
 from looop.model.rules import Matches
-from looop.model.world import World
+from looop.model.world import PLAYBOOK, World
 from looop.pulse.act import approved_move, carry_out
 from looop.pulse.record import record_fault
 from looop.pulse.recover import recover
@@ -54,6 +54,8 @@ def _move_or_wait(session: Session, world: World, matches: Matches, queued: Pass
     wake = guards.what_woke(session.state, world, matches.signals, now, force=force)
     if not (wake.causes and settings.decider):
         return queued.progress or rule_hold(session.state, matches, now) or queued.hold or Outcome("unchanged")
+    if problem := session.documents.problems.get(PLAYBOOK):
+        return Outcome("backoff", f"no decision is made without the PLAYBOOK: {problem}")
     budget = budget_for(profile, writer.ledger, settings, settings.runner)
     if held := guards.hold(session.state, wake, settings, budget, now):
         return held

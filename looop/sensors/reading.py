@@ -1,11 +1,12 @@
 """Taking one reading. Whatever goes wrong gives a steady error reading, never an empty one."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 
 from looop.host import files, process
 from looop.model.errors import BadInput
-from looop.model.text import parse_json
+from looop.model.text import parse_json, plain_output
 from looop.model.world import MAX_READING_BYTES, Reading
 from looop.sensors.scripts import Script
 from looop.store.profile import Profile
@@ -13,6 +14,8 @@ from looop.store.profile import Profile
 MAX_STDERR_BYTES = 1024 * 1024
 MAX_STORED_BYTES = 256 * 1024
 DETAIL_CHARS = 1_000
+
+_MEANT_AS_JSON = re.compile(r'(?m)^[ \t]*(\{|\[[ \t]*([\[{"]|$))|"signal"\s*:')
 
 
 def take_reading(
@@ -38,11 +41,23 @@ def take_reading(
         cause = f"timed out after {timeout_s:g} s" if ended.stopped == "timeout" else ended.in_words
         return _failure(profile, cause, ended.stderr or ended.stdout)
     if not ended.stdout.strip():
-        return _failure(profile, "printed nothing; a sensor prints one JSON value", ended.stderr)
+        return _failure(profile, "printed nothing; a sensor prints text, or one JSON value", ended.stderr)
     try:
-        return Reading(profile.secrets.mask_json(parse_json(files.decode(ended.stdout, "its output"))))
-    except (BadInput, ValueError) as error:
+        return Reading(profile.secrets.mask_json(_value_in(files.decode(ended.stdout, "its output"))))
+    except BadInput:
+        return _failure(profile, "printed something that is not UTF-8 text", ended.stdout[:200])
+    except ValueError as error:
         return _failure(profile, "did not print one JSON value", ended.stdout[:200] + f" ({error})".encode())
+
+
+def _value_in(output: str) -> object:
+    """JSON that is cut short, or that has other lines around it, is an error and not text."""
+    try:
+        return parse_json(output)
+    except ValueError:
+        if _MEANT_AS_JSON.search(output):
+            raise
+    return {"signal": plain_output(output.encode()).strip()}
 
 
 def stored_path(profile: Profile, name: str) -> Path:

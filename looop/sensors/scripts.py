@@ -2,13 +2,14 @@
 
 import os
 import re
+import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from looop.host import files
 from looop.host.listing import Listing
 from looop.model.errors import BadInput
-from looop.model.names import check_name
+from looop.model.names import check_name, is_set_aside
 from looop.model.text import did_you_mean, digest, printable
 from looop.model.waiting import parse_duration
 from looop.store import policy
@@ -39,11 +40,11 @@ class Script:
 
 class Scripts:
     def __init__(self, profile: Profile) -> None:
-        self._listing = Listing(profile.sensors, lambda file_name: _load(profile, file_name))
+        self.listing = Listing(profile.sensors, lambda file_name: _load(profile, file_name))
 
     def refresh(self) -> dict[str, Script]:
         found: dict[str, Script] = {}
-        for script in self._listing.refresh().values():
+        for script in self.listing.refresh().values():
             if twin := found.get(script.name):
                 script = replace(twin, error=f"{twin.path.name} and {script.path.name} have the same name; rename one")
             found[script.name] = script
@@ -54,16 +55,11 @@ def _load(profile: Profile, file_name: str) -> Script | None:
     path = profile.sensors / file_name
     script = Script(printable(policy.sensor_name(file_name)), path, digest(file_name))
     try:
-        if not path.is_file():
-            return None
-        head = files.read_from(path, 0, MAX_SCRIPT_BYTES + 1)
         if not policy.is_sensor(path):
-            is_script = head.removeprefix(b"\xef\xbb\xbf").startswith(b"#!")
-            return (
-                replace(script, error=f"it has no run bit; chmod +x sensors/{script.name}{path.suffix}")
-                if is_script
-                else None
-            )
+            lacks_only_the_bit = path.is_file() and not is_set_aside(file_name) and policy.has_shebang(path)
+            fix = f"chmod +x {shlex.quote(str(path))}"
+            return replace(script, error=printable(f"it has no run bit; {fix}")) if lacks_only_the_bit else None
+        head = files.read_from(path, 0, MAX_SCRIPT_BYTES + 1)
         check_name(policy.sensor_name(file_name))
         if len(head) > MAX_SCRIPT_BYTES or (b"\0" in head and not head.startswith((b"\xff\xfe", b"\xfe\xff"))):
             return replace(script, digest=digest(head), argv=(str(path),))

@@ -42,6 +42,10 @@ class Sensors:
     def scripts(self) -> dict[str, Script]:
         return {name: sensor.script for name, sensor in self._sensors.items()}
 
+    @property
+    def unread(self) -> set[str]:
+        return self._scripts.listing.unread
+
     def start_due(self, settings: Settings, *, everything: bool = False) -> list[Future[Reading]]:
         """Sensors with no interval of their own run together, once a round, so that one decision sees them all."""
         self._follow_scripts()

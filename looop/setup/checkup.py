@@ -20,11 +20,13 @@ from looop.model.text import plural, usd
 from looop.model.world import PLAYBOOK, World
 from looop.policy.documents import Documents
 from looop.policy.schedules import Schedules
+from looop.policy.strays import strays
 from looop.pulse.report import problems_of_rules, problems_of_sensors
 from looop.pulse.requests import submit
 from looop.repos.folder import RepoFolder
 from looop.runners.environment import find_program
 from looop.sandbox.grants import grants, sandbox_works, why_no_sandbox
+from looop.sensors.scripts import Scripts
 from looop.sensors.sensors import Sensors
 from looop.setup import live_checkup, mac_checkup
 from looop.setup.github_checkup import problems_of
@@ -138,17 +140,24 @@ def _lock(profile: Profile, _settings: Settings) -> Iterator[Finding]:
 
 
 def _policy(profile: Profile, _settings: Settings) -> Iterator[Finding]:
-    documents = Documents(profile)
+    documents, schedules, scripts = Documents(profile), Schedules(profile), Scripts(profile)
     found = documents.refresh()
     for key, document in found.items():
         if document.problem:
             yield Finding("policy", "fail", document.problem, "mend or remove the file")
         elif not document.whole:
             yield Finding("policy", "note", f"{key} is so long that the decider sees only its start")
-    problems = [file.problem for file in Schedules(profile).refresh().values() if file.problem]
+    problems = [file.problem for file in schedules.refresh().values() if file.problem]
     problems += Catalog(profile).refresh().problems.values()
     yield from (Finding("policy", "fail", problem, "mend or remove the file") for problem in problems)
-    if not (documents.problems or problems):
+    scripts.refresh()
+    unread = list(
+        strays(
+            profile, goals=documents.goals.unread, schedules=schedules.listing.unread, sensors=scripts.listing.unread
+        )
+    )
+    yield from (Finding("policy", "fail", each.message, each.fix) for each in unread)
+    if not (documents.problems or problems or unread):
         goals = plural(len(found.keys() - {PLAYBOOK}), "goal")
         yield Finding("policy", "ok", f"{'a' if PLAYBOOK in found else 'no'} PLAYBOOK and {goals}")
 

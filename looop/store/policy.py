@@ -1,15 +1,17 @@
 """The policy files that actions can change: the PLAYBOOK, goals, schedules and sensor scripts, by key."""
 
+from codecs import BOM_UTF8
 from pathlib import Path
 
 from looop.host import files
-from looop.model.errors import BadInput
-from looop.model.names import is_litter
+from looop.model.names import is_set_aside
 from looop.model.text import digest
 from looop.model.world import is_document, is_schedule
 from looop.store.profile import Profile
 
 MAX_FILE_BYTES = 1024 * 1024
+
+_OF_BINARIES = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")  # ELF, Mach-O and its universal form.
 
 
 def sensor_name(file_name: str) -> str:
@@ -17,7 +19,24 @@ def sensor_name(file_name: str) -> str:
 
 
 def is_sensor(path: Path) -> bool:
-    return not is_litter(path.name) and path.is_file() and (path.suffix == ".sh" or bool(path.stat().st_mode & 0o111))
+    """Some disks give every file the run bit, so one with another suffix also has to say how it is run."""
+    if is_set_aside(path.name) or not path.is_file():
+        return False
+    if path.suffix == ".sh":
+        return True
+    return is_runnable(path) and (path.suffix in ("", ".bash") or _begins_as_a_program(path))
+
+
+def is_runnable(path: Path) -> bool:
+    return bool(path.stat().st_mode & 0o111)
+
+
+def has_shebang(path: Path) -> bool:
+    return files.read_from(path, 0, 5).removeprefix(BOM_UTF8).startswith(b"#!")
+
+
+def _begins_as_a_program(path: Path) -> bool:
+    return has_shebang(path) or files.read_from(path, 0, 4) in _OF_BINARIES
 
 
 def path_of(profile: Profile, key: str) -> Path:
@@ -30,10 +49,7 @@ def path_of(profile: Profile, key: str) -> Path:
 
 def read(profile: Profile, key: str) -> str | None:
     """The file's text, or None if there is none. Raises BadInput if it cannot be used."""
-    path = path_of(profile, key)
-    if not profile.holds(path):
-        raise BadInput(f"{path}: a symlink that leads out of the profile")
-    return files.read_text(path, MAX_FILE_BYTES)
+    return files.read_text(path_of(profile, key), MAX_FILE_BYTES)
 
 
 def digest_of(profile: Profile, key: str) -> str | None:

@@ -62,7 +62,7 @@ def test_it_is_made_again_when_an_input_the_command_or_a_tool_changes(project, l
 def test_a_workers_new_dependency_is_installed_for_that_work_alone(project, loop, index, either_view):
     setup = 'python3 install.py && cp deps/* "$(dirname "$PIP_CACHE_DIR")"'
     project.with_dependencies(index, setup=setup, verify="cat deps/right")
-    found = project.work(f"! {FETCH} {index.url}/files/x && echo right >> requirements.txt")
+    found = project.work("echo right >> requirements.txt")
     assert (found.verify, doubts(found)) == ("pass", ["changed-dependencies"]), loop.log()
     assert (len(environments(loop)), os.listdir(loop.root / "repos/app/downloads")) == (1, ["left"])
     assert not (loop.root / "workers/w/environments").exists()

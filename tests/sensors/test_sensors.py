@@ -87,9 +87,10 @@ def test_a_script_works_as_people_really_save_it(loop, name, script, mode):
     ("name", "script", "cause"),
     [
         ("a.py", "#!/usr/bin/env python3\nprint(1)", "no run bit"),
-        ("a.sh", "echo hello", "did not print one JSON value"),
-        ("a.sh", "echo 1; echo 2", "did not print one JSON value"),
-        ("a.sh", "echo NaN", "did not print one JSON value"),
+        ("a.sh", """echo '{"signal": 1'""", "did not print one JSON value"),
+        ("a.sh", """echo warning; echo '{"signal": 1}'""", "did not print one JSON value"),
+        ("a.sh", """echo '{"signal": NaN}'""", "did not print one JSON value"),
+        ("a.sh", "echo {signal: 1}", "did not print one JSON value"),
         ("a.sh", "true", "printed nothing"),
         ("a.sh", "echo 1; echo no route >&2; exit 4", "exit 4: no route"),
         ("a.sh", "#!/no/such/shell\necho 1", "/no/such/shell"),
