@@ -32,6 +32,7 @@ from looop.store.settings import read_settings
 from looop.store.worker_folder import WorkerFolder
 from looop.supervisor import mailbox
 from looop.supervisor.launching import SUPERVISOR, launching
+from looop.tasks.fitness import require_a_way_to_its_model
 from looop.tasks.jobs import agent_for
 
 SEND_WITHIN_S = 15 * MINUTE_S
@@ -161,6 +162,9 @@ class Hosting:
         """A runner of the same name in this node's settings is used in place of the order's."""
         order, own, settings = self.order, grants(self._profile, self._settings), self._repo_settings()
         runner = order.runner and self._settings.runners.get(order.runner_name, order.runner)
+        hosts = [*own.hosts, *order.job.grants.hosts]
+        if runner:
+            require_a_way_to_its_model(self._profile, hosts, runner, confined=True)
         return replace(
             order.job,
             worker=order.home,
@@ -170,7 +174,7 @@ class Hosting:
             repo_settings=settings,
             branch=None,
             confined=True,
-            grants=replace(own, hosts=[*own.hosts, *order.job.grants.hosts]),
+            grants=replace(own, hosts=hosts),
         )
 
     def _prepare(self, job: Job) -> None:

@@ -68,12 +68,14 @@ class Login:
 
     @cached_property
     def hosts(self) -> list[str]:
+        """With those of any other provider whose key the person has named, which a task may need for its own ends."""
         if self.named_provider:
             found = {provider_named(self.named_provider)}
         elif len(self._kind.providers) == 1:
             found = {*self._kind.providers}
         else:
             found = {*self._kind.providers, *map(provider_named, [*self.variables, *self.stored])}
+        found |= {provider_named(name) for name in self._given if name.endswith("_API_KEY")}
         return [*(host for provider in sorted(filter(None, found)) for host in hosts_of(provider)), *self.own_servers]
 
     def hidden_variables(self, *, only_given: bool) -> dict[str, str]:
@@ -128,7 +130,7 @@ class Login:
     def _is_a_models_key(self, name: str) -> bool:
         """A token for some other service, which the person has named for the worker's own use, is left alone."""
         if provider := provider_named(name):
-            return not set(hosts_of(provider)).isdisjoint(self.hosts) or bool(self._kind.home)
+            return not set(hosts_of(provider)).isdisjoint(self.hosts) or name not in self._given
         is_named = re.search(rf"\b{name}\b", "\n".join([*self._args, json.dumps(self.settings)]))
         has_no_other = self.own_servers and not any(map(provider_named, self.variables))
         return bool(_LIKE_A_KEY.fullmatch(name) and has_no_other) or bool(is_named and re.search("KEY|TOKEN", name))

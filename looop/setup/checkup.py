@@ -192,7 +192,7 @@ def _workers(profile: Profile, settings: Settings) -> Iterator[Finding]:
     if runner and is_its_own and (missing := missing_program(profile, runner)):
         yield Finding("workers", "fail", missing, "install it, or name another worker_runner")
     elif runner and not settings.cluster:
-        require_a_way_to_its_model(profile, settings, runner, confined=sandbox_works(profile))
+        require_a_way_to_its_model(profile, settings.sandbox.hosts, runner, confined=sandbox_works(profile))
     for name, repo in settings.repos.items():
         try:
             require_usable(profile, settings, name)

@@ -1,9 +1,10 @@
 """Set-ups with which no worker could reach its model. They are refused before any work, with the cause and the fix."""
 
 import sys
+from collections.abc import Sequence
 
 from looop.model.errors import Refused
-from looop.model.settings import AGENT_KINDS, Runner, Settings
+from looop.model.settings import AGENT_KINDS, Runner
 from looop.runners.environment import runner_env
 from looop.runners.providers import provider_named
 from looop.sandbox.grants import is_forbidden_by_apparmor, why_no_sandbox
@@ -18,12 +19,12 @@ _CLOUDS = {
 _NO_VALUE = ("", "0", "false")
 
 
-def require_a_way_to_its_model(profile: Profile, settings: Settings, runner: Runner, *, confined: bool) -> None:
+def require_a_way_to_its_model(profile: Profile, granted: Sequence[str], runner: Runner, *, confined: bool) -> None:
     if runner.kind not in AGENT_KINDS:
         return
     from looop.runners.logins import Login  # Loading it would slow the start of every other kind.
 
-    env, granted = runner_env(profile, runner, "work"), settings.sandbox.hosts
+    env = runner_env(profile, runner, "work")
     login = Login(
         profile, runner.kind, runner.model, runner.args, {name: env[name] for name in runner.env if name in env}
     )

@@ -17,8 +17,11 @@ from looop.model.actions import KillWorker, StartWorker, TellWorker
 from looop.model.errors import BadInput
 from looop.model.requests import AddTasks, NewTask, WorkerRequest
 from looop.model.settings import Cluster, Tls
+from tests.gateway.conftest import ASK, KEY, booked
+from tests.gateway.test_money import DEAR, DEAR_USD
 from tests.support.backlog import Backlog
 from tests.support.loop import Repo, until
+from tests.support.model_server import model_server
 from tests.support.packages import package_index
 from tests.support.project import INSTALL, Project, with_submodule
 from tests.support.specs import MEND, Runs
@@ -333,3 +336,17 @@ def test_mutual_tls_and_an_api_key(loop, cluster):
     assert asyncio.run(connects(ca=str(cert), cert=str(cert), key=str(key))).count == 0
     with pytest.raises((Unreachable, RPCError)):
         asyncio.run(connects(ca=str(cert)))
+
+
+def test_a_nodes_gateway_holds_its_key_and_its_allowance(loop, cluster):
+    with model_server([DEAR]) as model:
+        node, given = cluster.nodes[0], {"ANTHROPIC_BASE_URL": f"https://{model.host}", "ANTHROPIC_API_KEY": KEY}
+        node.env |= given | model.trusted_in(loop.folder)
+        node.start()
+        cluster.works(f'{ASK}\necho "$ANTHROPIC_API_KEY"; ask; ask; ask; sleep 30')
+        loop.runner["env"] += list(given)
+        loop.configure(max_worker_usd=0.5)
+        start(loop)
+        assert loop.finish().state == "waiting", loop.log()
+    assert ([each["login"] for each in model.requests], booked(loop)) == ([KEY] * 2, pytest.approx(2 * DEAR_USD))
+    assert "looop-stand-in-" in loop.log()

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from looop.runners.logins import Login
 from tests.gateway.conftest import ASK, KEY, USD, booked, statuses
 from tests.support.model_server import model_server
 
@@ -104,3 +105,14 @@ def test_a_set_up_that_cannot_work_is_refused_before_any_work_and_by_doctor(loop
     assert (loop.worker().task.turns, booked(loop)) == (0, 0)
     assert said in loop.worker().detail
     assert said in loop.cli("doctor", code=1).stdout
+
+
+def test_another_providers_key_is_stood_in_for_and_a_token_for_some_other_service_is_not(loop):
+    given = {"OPENAI_API_KEY": KEY, "HF_TOKEN": "for-downloads", "DEPLOY_TOKEN": "mine"}
+    login = Login(loop.profile, "claude", None, [], given)
+    hidden = login.hidden_variables(only_given=False)
+    assert hidden.pop("OPENAI_API_KEY").startswith("looop-stand-in-")
+    assert (hidden, "api.openai.com:443" in login.hosts) == (
+        {"HF_TOKEN": "for-downloads", "DEPLOY_TOKEN": "mine"},
+        True,
+    )
