@@ -114,5 +114,5 @@ def reject(ctx: typer.Context, run: RunId) -> None:
 
 @loop.command()
 def reset(ctx: typer.Context, name: Annotated[str, typer.Argument(metavar="[NAME]", show_default=False)] = "") -> None:
-    """Close the breakers: all of them, or one loop's."""
+    """Let loops approve changes again: all of them, or one."""
     send(profile_of(ctx), LoopRequest("reset", name))

@@ -8,6 +8,7 @@ from looop.cli.console import AsJson, profile_of, say, show, show_json, show_tab
 from looop.loops.breakers import Breakers
 from looop.loops.catalog import Catalog
 from looop.loops.evidence import Proofs, checks_of
+from looop.loops.wording import STATES, advice, breaker_in_words
 from looop.model.text import one_line
 from looop.model.workers import Check
 from looop.status.runs import run_as_json, run_in_words
@@ -27,8 +28,8 @@ def list_loops(ctx: typer.Context, as_json: AsJson = False) -> None:
         last, breaker = next(iter(loop_runs.of_loop(profile, name, 1)), None), breakers.holding(name, loop.version)
         fields = {"name": name, "trigger": loop.spec.trigger.type, "repo": loop.binding.repo}
         found.append(fields | {"breaker": breaker, "last_run": last and run_as_json(last), "error": None})
-        ran = f"{last.id} {last.state}" if last else "not run yet"
-        rows.append((name, loop.spec.trigger.type, loop.binding.repo, ran, "" if breaker == "none" else breaker))
+        ran = f"{last.id} {f'was {last.person}' if last.person else STATES[last.state]}" if last else "not run yet"
+        rows.append((name, loop.spec.trigger.type, loop.binding.repo, ran, breaker_in_words(breaker, name)))
     if as_json:
         return show_json(found)
     return show_table(rows) if rows else say("there are no loops; `looop loop new NAME` writes a spec to start from")
@@ -55,10 +56,14 @@ def show_loop(
         f"{name}: {one_line(loop.spec.goal.description, 200) if loop else catalog.problems.get(name, 'removed')}",
         bold=True,
     )
-    for line in (*map(proof_in_words, proofs), *([] if breaker == "none" else [f"breaker: {breaker}"])):
+    for line in (
+        *map(proof_in_words, proofs),
+        *([] if breaker == "none" else [f"it {breaker_in_words(breaker, name)}"]),
+    ):
         show(f"  {line}")
     for run in runs:
         title, *lines = run_in_words(run)
+        lines += [f"for later runs: {tip}"] if run is runs[-1] and (tip := advice(run)) else []
         show(f"\n{title}", _COLORS[run.state], bold=True)
         show("\n".join(f"  {line}" for line in lines))
     return None if runs else say(f"it has not run yet; `looop loop start {name}` starts it")
@@ -71,5 +76,11 @@ def standing_of(proofs: Proofs, check: Check) -> dict[str, Any]:
 
 def proof_in_words(standing: dict[str, Any]) -> str:
     lacking = " or ".join(verb for verb in ("fail", "pass") if not standing[f"seen_to_{verb}"])
-    state = "proven" if standing["proven"] else f"unproven (not seen to {lacking})" if lacking else "unproven (flaky)"
+    state = (
+        "proven"
+        if standing["proven"]
+        else f"unproven (not seen to {lacking})"
+        if lacking
+        else "unproven (it both failed and passed on one commit)"
+    )
     return f"{state}: {one_line(standing['cmd'], 100)}"

@@ -33,7 +33,7 @@ def new(
     try:
         files.write(path.absolute(), text, mode=0o644, exclusive=True)
     except FileExistsError:
-        raise Refused(f"{path} is already there") from None
+        raise Refused(f"{path} is already there; choose another name, or edit it") from None
     return say(f"wrote {path}; edit it, then `looop loop add {path} --repo NAME`")
 
 
@@ -60,7 +60,10 @@ def derive(
 ) -> None:
     """Print the spec that a reviewed Plan Package gives."""
     try:
-        typer.echo(derivation.derive(read_package(folder), maker, checker, os.environ).encode(), nl=False)
+        package = read_package(folder)
+        typer.echo(derivation.derive(package, maker, checker, os.environ).encode(), nl=False)
+        for remark in derivation.left_out(package):
+            say(f"warning: {remark}")
     except BadInput as error:
         raise LooopError(str(error)) from None
 

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from looop.host import files
-from looop.loops.catalog import paths_of
+from looop.loops.catalog import paths_of, spec_paths_of
 from looop.loops.context import unsupplied
-from looop.loops.derivation import derive
+from looop.loops.derivation import derive, left_out
+from looop.loops.owned_paths import owned_in
 from looop.loops.packages import read_package
+from looop.loops.published import yaml_in
 from looop.loops.repos import Tree
 from looop.loops.starting import runners_of
-from looop.loops.triggers import check_trigger
 from looop.loops.validation import read_spec, validate_spec
 from looop.model.errors import BadInput, Refused
 from looop.model.loopspec import Binding, Loop
@@ -20,6 +21,7 @@ from looop.model.requests import AddLoop
 from looop.model.schema import validate
 from looop.model.settings import Settings
 from looop.policy.edits import keep_replaced
+from looop.repos.globs import out_of_scope
 from looop.sensors.scripts import Scripts
 from looop.store import commits, loop_runs
 from looop.store.profile import Profile
@@ -46,30 +48,48 @@ def candidate(
     text = derive(package, "maker", "checker", profile.environ) if package else read_spec(source)
     report = validate_spec(text, str(source), profile.environ)
     spec = report.require()
-    check_trigger(spec.trigger, str(source))
     pin = {"package_hash": package.digest, "spec_hash": spec.digest} if package and production else None
     binding = validate(Binding, {**bound, "package": package and str(package.folder), "production": pin}, "loop add")
     loop = Loop(spec=spec, binding=binding)
     runners_of(loop, settings)
-    remarks = unsupplied(loop, Tree.of(profile, settings, binding.repo), Scripts(profile).refresh())
-    return Candidate(loop, text, [*map(report.in_words, report.warnings), *remarks])
+    tree = Tree.of(profile, settings, binding.repo)
+    owned_in(tree)
+    remarks = [*map(report.in_words, report.warnings), *unsupplied(loop, tree, Scripts(profile).refresh())]
+    remarks += left_out(package) if package else []
+    if out_of_scope(tree.paths, spec.scope.allowed_paths) == tree.paths:
+        remarks.append(f"allowed_paths matches no file of {binding.repo}, so the maker could only add new ones")
+    return Candidate(loop, yaml_in(text, str(source)), remarks)
 
 
 def add(profile: Profile, request: AddLoop) -> list[commits.Change]:
-    texts = dict(zip(paths_of(profile, request.name), (request.spec, request.binding), strict=True))
+    """A spec that lies in `loops/` under another suffix stays if it is the one that is added, and else gives way."""
+    usual, binding = paths_of(profile, request.name)
+    others = [path for path in spec_paths_of(profile, request.name) if path != usual and path.exists()]
+    if len(others) == 1 and not usual.exists() and _holds(others[0], request.spec):
+        texts, others = {binding: request.binding}, []
+    else:
+        texts = {usual: request.spec, binding: request.binding}
     differing = [path for path, text in texts.items() if path.exists() and files.read_from(path, 0) != text.encode()]
-    if differing and all(path.exists() for path in texts) and not request.replace:
+    if not request.replace and (others or (differing and all(path.exists() for path in texts))):
         raise Refused(f"there is already a loop {request.name}; --replace replaces it")
-    for path in differing:
+    for path in (*differing, *others):
         keep_replaced(profile, path, path.relative_to(profile.root))
-    return [commits.put(path, text) for path, text in texts.items()]
+    return [*(commits.put(path, text) for path, text in texts.items()), *map(commits.drop, others)]
+
+
+def _holds(path: Path, spec: str) -> bool:
+    try:
+        return yaml_in(read_spec(path), str(path)) == spec
+    except BadInput:
+        return False
 
 
 def remove(profile: Profile, name: str) -> list[commits.Change]:
     """Its runs, evidence and memory stay."""
-    paths = [path for path in paths_of(profile, name) if path.parent == profile.loops and path.exists()]
+    own = dict.fromkeys([*spec_paths_of(profile, name), *paths_of(profile, name)])
+    paths = [path for path in own if path.parent == profile.loops and path.exists()]
     if not paths:
-        raise Refused(f"there is no loop {name!r}")
+        raise Refused(f"there is no loop {name!r}; `looop loop list` shows them")
     if active := loop_runs.active_id(profile, name):
         raise Refused(f"run {active} is under way; `looop loop reject {active}` stops it")
     for path in paths:

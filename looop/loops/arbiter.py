@@ -17,10 +17,16 @@ PlanPackage = Literal["absent", "consistent", "reviewer_mismatch", "source_sha_m
 _BREAKERS: dict[Breaker, tuple[str, str]] = {
     "policy_suspended": (
         "CB-1",
-        "a person rejected a change that this loop had approved; `looop loop reset` ends that",
+        "it would be approved, but you rejected an earlier change that this loop had approved",
     ),
-    "policy_expired": ("CB-2", "three of its approvals in a row were rejected; its spec must change"),
-    "circuit_open": ("CB-3", "the escalation budget is overspent; `looop loop reset` ends that"),
+    "policy_expired": ("CB-2", "it would be approved, but you rejected three of this loop's approvals in a row"),
+    "circuit_open": ("CB-3", "it would be approved, but loops have needed you too often within a day"),
+}
+_DOUBTS = {
+    "size_ok": "is small",
+    "no_new_design": "brings no new design",
+    "follows_pattern": "follows the code around it",
+    "reversible": "is easy to undo",
 }
 
 
@@ -85,7 +91,7 @@ def _boundaries(facts: Facts, changed: list[str]) -> Iterator[Row]:
     if not facts.human_owned:
         yield _escalate("0", "there is no list of human-owned paths")
     if touched := human_owned(changed, facts.human_owned):
-        yield _escalate("1", f"it changes human-owned paths: {listed(touched)}")
+        yield _escalate("1", f"it changes paths that only a person may change: {listed(touched)}")
     if strayed := out_of_scope(changed, facts.allowed_paths):
         yield _escalate("1.5", f"it changes paths outside allowed_paths: {listed(strayed)}")
     if facts.production and facts.plan_package == "absent":
@@ -99,18 +105,17 @@ def _boundaries(facts: Facts, changed: list[str]) -> Iterator[Row]:
 
 def _gates(facts: Facts, changed: list[str]) -> Iterator[Row]:
     if facts.gate_c1 != "PASS":
-        yield _escalate("1.7", f"the c1 gate is not passed: {facts.gate_c1 or 'no check was run'}")
+        yield _escalate("1.7", facts.gate_c1 or "no check was run, so nothing shows that it works")
     elif facts.gate_breakdown != "pass":
-        yield _escalate("1.7", "the breakdown gate is not passed: the reviewers do not find it self-contained")
+        yield _escalate("1.7", "the reviewers did not confirm that the change is complete on its own")
     if facts.lite.get("size_ok") is True and len(changed) > facts.lite_max_files:
-        yield _escalate("1.9", f"it changes {len(changed)} files, and lite_max_files is {facts.lite_max_files}")
+        yield _escalate("1.9", f"it changes {len(changed)} files, and over {facts.lite_max_files} need a person")
     if facts.round_cap is not None and facts.round > facts.round_cap:
         yield _escalate("1.95", f"round {facts.round} is past its cap of {facts.round_cap}")
     if facts.round > MAX_ROUNDS:
         yield _escalate("round-limit", f"round {facts.round} is past the limit of {MAX_ROUNDS}")
-    axes = ("size_ok", "no_new_design", "follows_pattern", "reversible")
-    if heavy := [axis for axis in axes if facts.lite.get(axis) is not True]:
-        yield _escalate("2", f"it is not lite: {', '.join(heavy)} does not hold")
+    if heavy := [words for axis, words in _DOUBTS.items() if facts.lite.get(axis) is not True]:
+        yield _escalate("2", f"the reviewers did not confirm that the change {' and '.join(heavy)}")
     if facts.change_class == "merge":
         yield _escalate("3", "only a person merges")
 
@@ -121,13 +126,13 @@ def _opinion(facts: Facts) -> Row:
     if not (a and b):
         return _escalate("undecidable", "it was not reviewed")
     if a == "reject":
-        return Row("4", "BLOCKED", "reviewer A rejects it")
+        return Row("4", "BLOCKED", "reviewer A, who asks whether it is built right, rejects it")
     if b == "approve":
         return Row("6", "AUTO_APPROVED", "reviewers A and B approve")
     if level in ("critical", "major"):
         return _escalate("5a", f"reviewer B has a {level} objection")
     if not c or c != d:
-        return _escalate("5b", f"reviewer B has a {level} objection, and C and D do not settle it")
+        return _escalate("5b", f"reviewer B has a {level} objection, and two more reviewers do not settle it")
     if c == "reject":
         return Row("5c", "BLOCKED", "reviewers B, C and D reject it")
     return Row("5d", "AUTO_APPROVED", f"reviewers A, C and D approve, over B's {level} objection")

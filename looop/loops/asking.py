@@ -1,6 +1,7 @@
 """What a person is shown when a run needs their word."""
 
 from looop.loops.repos import patch
+from looop.loops.wording import advice, ruling_in_words
 from looop.model.actions import AskHuman
 from looop.model.asks import Escalation
 from looop.model.loop_runs import Run
@@ -14,10 +15,11 @@ def escalation(profile: Profile, run: Run) -> Escalation:
     latest = run.round
     evidence = [
         *(f"$ {each.cmd}\n{clip_middle(each.output, 1_500)}[{each.ending}]" for each in latest.checks or []),
-        *(f"unproven: {cmd}" for cmd in run.unproven),
+        *(f"not yet seen both to fail and to pass: {cmd}" for cmd in run.unproven),
         *(f"reviewer {seat}: {review.verdict}. {' '.join(review.findings)}" for seat, review in latest.reviews.items()),
     ]
-    question = f"Run {run.id} is escalated by rule {run.rule}: {run.why}. Accept its change?"
+    later = f" For later runs: {tip}." if (tip := advice(run)) else ""
+    question = f"{clip(f'Run {run.id} {ruling_in_words(run)}', 2_500)}.{later} Accept its change?"
     return Escalation(
         ts=profile.clock(),
         action=AskHuman(question=profile.secrets.mask(clip(question, 3_000))),

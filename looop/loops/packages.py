@@ -27,6 +27,7 @@ class Package:
         return sha256(canonical(self.hashes))
 
     def unreviewed(self) -> Iterator[str]:
+        now = f"plan={self.hashes['plan.md']}"
         for name, prefix, wanted in _MARKERS:
             lines = [line for line in self.texts[name].split("\n") if line.startswith(prefix)]
             found = (
@@ -35,9 +36,9 @@ class Package:
             if not found:
                 yield f"{self.folder / name}: should have exactly one line '{prefix}: {wanted} plan=sha256:DIGEST'"
             elif found[1] != wanted:
-                yield f"{self.folder / name}: its verdict is {found[1][:40]}, not {wanted}"
+                yield f"{self.folder / name}: its verdict is {found[1][:40]}, not {wanted}; review the plan again"
             elif found[2] != self.hashes["plan.md"]:
-                yield f"{self.folder / name}: it is stale: plan.md has changed, and is now {self.hashes['plan.md']}"
+                yield f"{self.folder / name}: this review is stale, as plan.md has changed; review it again, as {now}"
 
 
 def read_package(folder: Path) -> Package:
@@ -51,7 +52,9 @@ def read_package(folder: Path) -> Package:
         try:
             data = files.read_bytes(folder / name, MAX_FILE_BYTES)
             texts[name], hashes[name] = files.decode(data or b"", str(folder / name)), sha256(data or b"")
-            if not texts[name].strip():
+            if "\0" in texts[name]:
+                problems.append(f"{folder / name}: it holds NUL bytes, so it is not UTF-8 text; save it as UTF-8")
+            elif not texts[name].strip():
                 problems.append(f"{folder / name}: is {'missing' if data is None else 'empty'}")
         except BadInput as error:
             problems.append(str(error))

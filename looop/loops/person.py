@@ -6,6 +6,7 @@ from pathlib import Path
 
 from looop.loops.breakers import Breakers, Ruled
 from looop.loops.rulings import as_ruled, recording, with_branch
+from looop.loops.wording import STATES
 from looop.model.errors import LooopError, Refused
 from looop.model.loop_runs import Run
 from looop.model.provenance import Provenance, Step
@@ -31,9 +32,11 @@ def drop(writer: Writer, run_id: str) -> str:
 def accept(writer: Writer, run_id: str) -> str:
     profile, run = writer.profile, loop_runs.find(writer.profile, run_id)
     if run.state in ("RUNNING", "BLOCKED") or (run.person and run.branch):
-        raise Refused(
-            f"run {run.id} is {f'already {run.person}' if run.person else run.state}, so it cannot be accepted"
+        state = f"is already {run.person}" if run.person else STATES[run.state]
+        fix = (
+            "wait until it asks you" if run.state == "RUNNING" else f"`looop loop start {run.loop.name}` runs it again"
         )
+        raise Refused(f"run {run.id} {state}, so it cannot be accepted; {fix}")
     [ruled] = expression_in(Chain(profile, writer.state.head).entry(int(run.snapshot or 0)).verified())
     if ruled["run"]["run_id"] != run.id:
         raise Refused(f"snapshot {run.snapshot} is not the ruling on run {run.id}")
@@ -46,7 +49,7 @@ def accept(writer: Writer, run_id: str) -> str:
 def reject(writer: Writer, run_id: str) -> str:
     run = loop_runs.find(writer.profile, run_id)
     if run.person == "rejected" or run.state == "BLOCKED":
-        raise Refused(f"run {run.id} is already {run.person or run.state}")
+        raise Refused(f"run {run.id} is already {run.person or 'blocked'}, so there is nothing to reject")
     said = f"rejected run {run.id}"
     if run.state == "RUNNING":
         steering.stop(writer, tasks.require(writer.profile, run.id), "stopped by a person: its run was rejected")
@@ -57,7 +60,7 @@ def reject(writer: Writer, run_id: str) -> str:
         run, remark = _withdraw(writer.profile, run, run.branch)
         said += f"; {remark}"
     if run.state == "AUTO_APPROVED":
-        said += f"; loop {run.loop.name} approves nothing more until `looop loop reset`"
+        said += f"; loop {run.loop.name} approves nothing more until `looop loop reset {run.loop.name}`"
     return _settled(writer, replace(run, person="rejected"), said, agrees=False)
 
 
@@ -66,7 +69,7 @@ def reset(writer: Writer, name: str) -> str:
     sealed = _seal(writer, line, {"reset": name or "all"})
     changes = [recording(writer, Ruled(profile.clock(), "reset", name, sealed.id))]
     expired = sorted({loop for loop in Breakers.read(profile).expired.values() if name in ("", loop)})
-    remark = f"; an expired version of {', '.join(expired)} stays so until its spec changes" if expired else ""
+    remark = f"; {', '.join(expired)} still approves nothing with the spec that you rejected thrice" if expired else ""
     writer.stage(*changes, journal.entry(profile, f"{line} — by a person", sealed))
     return line + remark
 

@@ -4,7 +4,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from looop.loops import asking, memory, progress
+from looop.loops import asking, memory, progress, wording
 from looop.loops.arbiter import Facts, Row, arbitrate, severity
 from looop.loops.breakers import ESCALATIONS_A_DAY, Breakers, Ruled
 from looop.loops.evidence import Proofs
@@ -30,6 +30,7 @@ from looop.tasks.diffs import results_of
 from looop.tasks.landing.entering import with_leave
 
 ISSUER = "looop-arbiter-v1"
+NOTHING_PROVEN = "its checks pass, but no check has been seen to fail, so passing shows nothing"
 
 
 def rule(writer: Writer, task: Task, run: Run, *, lands_by_itself: bool) -> str:
@@ -46,9 +47,8 @@ def rule(writer: Writer, task: Task, run: Run, *, lands_by_itself: bool) -> str:
     run, changes = replace(run, snapshot=entry.id), list[commits.Change]()
     if ruled["decision"] == "AUTO_APPROVED":
         run = with_branch(profile, run, ruled["target_sha"])
-    line = f"loop {run.id}: {run.state} by rule {run.rule}: {run.why}" + (
-        f"; branch {run.branch}" if run.branch else ""
-    )
+    branch = run.branch and f"its change is on branch {run.branch}"
+    line = "; ".join(filter(None, [f"loop {run.id} {wording.ruling_in_words(run)}", branch, wording.next_step(run)]))
     if run.state == "HUMAN_ESCALATED":
         ask = asking.escalation(profile, run)
         changes += asks.opening(profile, ask)
@@ -58,7 +58,9 @@ def rule(writer: Writer, task: Task, run: Run, *, lands_by_itself: bool) -> str:
     is_free = run.rule in ("0", "1") or (run.rule == "5a" and severity(facts.reject_category) == "critical")
     record = Ruled(profile.clock(), rows[0].state, run.loop.name, entry.id, run.id, run.loop.version)
     changes.append(recording(writer, replace(record, counts=run.state == "HUMAN_ESCALATED" and not is_free)))
-    note = Note(run.id, "worker" if run.for_decider else "remark", f"Run {run.id} ended: {run.state}", line)
+    note = Note(
+        run.id, "worker" if run.for_decider else "remark", f"Run {run.id} ended, and {wording.STATES[run.state]}", line
+    )
     writer.stage(state=writer.state.noting(note))
     changes += [*loop_runs.saving(profile, run), *memory.remembering(profile, run)]
     task = as_ruled(profile, task, run)
@@ -112,7 +114,7 @@ def recording(writer: Writer, record: Ruled) -> commits.Change:
         (breakers := Breakers.read(writer.profile)).take(record)
         shown = {name: f"loop {name} approves nothing, as you rejected its change" for name in breakers.suspended}
         if breakers.circuit_open:
-            shown["*"] = f"no loop approves anything, after more than {ESCALATIONS_A_DAY} escalations in 24 hours"
+            shown["*"] = f"no loop approves anything, as loops needed you over {ESCALATIONS_A_DAY} times in 24 hours"
     except BadInput as error:
         shown = {"*": f"no loop approves anything until this is mended: {error}"}
     writer.stage(state=replace(writer.state, breakers=shown))
@@ -123,7 +125,7 @@ def _facts(writer: Writer, run: Run) -> tuple[Facts, list[str]]:
     """With the commands of the checks that are unproven. What its checks have shown is staged as evidence."""
     profile, latest, loop = writer.profile, run.round, run.loop
     undecidable = [*filter(None, [run.undecidable]), *(latest.diff.opaque if latest.diff else [])]
-    undecidable += [f"{doubt.kind}: {doubt.detail}" for doubt in latest.doubts]
+    undecidable += [f"{doubt.detail} ({doubt.kind})" for doubt in latest.doubts]
     unproven, breakers = [check.cmd for check in run.checks], Breakers()
     try:
         proofs, breakers = Proofs(profile, loop), Breakers.read(profile)
@@ -131,8 +133,10 @@ def _facts(writer: Writer, run: Run) -> tuple[Facts, list[str]]:
         unproven = [check.cmd for check in run.checks if not proofs.is_proven(check)]
     except BadInput as error:
         undecidable.append(str(error))
-    failed = [f"`{result.cmd}` failed ({result.ending})" for result in latest.checks or [] if not result.passed]
-    c1 = "; ".join(failed) or ("no check has been seen to fail" if len(unproven) == len(run.checks) else "PASS")
+    failed = [
+        f"the check `{result.cmd}` failed ({result.ending})" for result in latest.checks or [] if not result.passed
+    ]
+    c1 = "; ".join(failed) or (NOTHING_PROVEN if len(unproven) == len(run.checks) else "PASS")
     pair = [review for seat, review in latest.reviews.items() if seat in ("A", "B")]
     axes = ("no_new_design", "follows_pattern", "reversible")
     facts = Facts(
@@ -215,9 +219,7 @@ def _account(run: Run, provenance: dict[str, Any]) -> Provenance:
         {
             "Wake": [Step(f"run {run.id}, which was started by {run.trigger}, had nothing more to try")],
             "Rounds": rounds,
-            "Rule": [
-                Step(f"the arbiter ruled {run.state} by rule {run.rule}: {run.why}", run.state == "AUTO_APPROVED")
-            ],
+            "Rule": [Step(f"the run {wording.ruling_in_words(run)}", run.state == "AUTO_APPROVED")],
         },
         [each for each in run.external if each.status]
         + [Material(name, "Sanitized", "", sha256(text)) for name, text in said],

@@ -9,9 +9,11 @@ from looop.loops.arbiter import PlanPackage
 from looop.loops.asking import commands_of
 from looop.loops.context import external_text
 from looop.loops.evidence import Proofs, checks_of
+from looop.loops.owned_paths import owned_in
 from looop.loops.packages import FILES, read_package
 from looop.loops.repos import Tree
 from looop.loops.triggers import Item, items_for, schedule_of
+from looop.loops.wording import adding_again
 from looop.model.errors import BadInput, Refused
 from looop.model.loop_runs import Run
 from looop.model.loopspec import Loop
@@ -32,9 +34,13 @@ from looop.tasks import adding
 def runners_of(loop: Loop, settings: Settings) -> tuple[str, str]:
     maker, checker = loop.binding.maker or settings.worker_runner_name, loop.binding.checker or settings.runner
     if not settings.can_work(maker):
-        raise Refused(f"runner {maker} cannot be a maker; name an agent CLI, or a runner with a 'worker' command")
+        raise Refused(
+            f"runner {maker} cannot be a maker, as it cannot edit files; give `loop add` an agent CLI as --maker"
+        )
     if not settings.can_answer(checker):
-        raise Refused(f"runner {checker} cannot be a checker; name a model, or a runner with a 'tick' command")
+        raise Refused(
+            f"runner {checker} cannot be a checker, as it cannot review; give `loop add` a model as --checker"
+        )
     return maker, checker
 
 
@@ -58,13 +64,14 @@ def plan_run(
 ) -> Run:
     """Raises Refused if it cannot start now."""
     if active := loop_runs.active_id(profile, loop.name):
-        raise Refused(f"run {active} is still under way")
+        raise Refused(f"run {active} is still under way; wait for it, or stop it with `looop loop reject {active}`")
     (maker, checker), tree = runners_of(loop, settings), Tree.of(profile, settings, loop.binding.repo)
     if loop.binding.production:
         _require_proof(profile, loop)
     repo = settings.repo_named(loop.binding.repo)
     checks, verify = checks_of(loop), repo.verify
-    owned = [*HUMAN_OWNED, *loop.binding.human_owned, *in_repo(repo.human_owned, tree.source.package)]
+    owned = [*HUMAN_OWNED, *in_repo(loop.binding.human_owned, "")]
+    owned += in_repo([*repo.human_owned, *owned_in(tree)], tree.source.package)
     if verify and all((check.cmd, check.expect_exit) != (verify, 0) for check in checks):
         checks.append(Check(verify, by_person=True, strict=True))
     taken = set(loop_runs.ids(profile, loop.name))
@@ -124,7 +131,7 @@ def _triggered(
     item: Item | None = None,
 ) -> Run:
     if settings.permission("start_loop") == "deny":
-        raise Refused("permissions.start_loop is deny")
+        raise Refused("permissions.start_loop is deny; `looop config set permissions.start_loop ask` lets it ask you")
     return plan_run(profile, settings, loop, trigger, readings, item)
 
 
@@ -148,7 +155,8 @@ def _marker(profile: Profile, loop: Loop, key: object) -> Path:
 
 def _require_proof(profile: Profile, loop: Loop) -> None:
     if package_state(loop) != "consistent":
-        raise Refused(f"the Plan Package {loop.binding.package} has changed since it was added; add it again")
+        again = adding_again(loop.binding.package, loop.binding.repo)
+        raise Refused(f"its plan has changed since it was added; once that is reviewed, run {again}")
     proofs = Proofs(profile, loop)
     if blind := [f"`{check.cmd}`" for check in checks_of(loop) if not proofs.seen(check, passing=False)]:
         how = f"`looop loop check {loop.name} --bad REF`"

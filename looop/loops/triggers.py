@@ -38,13 +38,16 @@ class Item:
         return "\n".join(f"{key}: {value if isinstance(value, str) else canonical(value)}" for key, value in rest)
 
 
-def check_trigger(trigger: Trigger, source: str) -> None:
-    """Raises BadInput for a detail that cannot be enforced."""
+def unenforceable(trigger: Trigger) -> str:
+    """Why its detail cannot be enforced. Empty if it can."""
+    if trigger.type == "scheduled" and not (trigger.detail or "").strip():
+        return 'a scheduled loop must say when; give a cron expression, as in detail: "0 6 * * 1"'
     try:
         schedule_of(trigger)
         labels_of(trigger)
     except ValueError as error:
-        raise BadInput(f"{source}: loop.trigger.detail: {error}") from None
+        return str(error)
+    return ""
 
 
 def schedule_of(trigger: Trigger) -> Schedule | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,10 @@ from pydantic_core import ErrorDetails
 
 from looop.host import files
 from looop.loops.commands import silent_passes, syntax_error
+from looop.loops.published import as_written, with_finals, yaml_in
+from looop.loops.triggers import unenforceable
 from looop.model.errors import BadInput
-from looop.model.loopspec import MAX_CHECKS, LoopSpec, Spec
+from looop.model.loopspec import MAX_CHECKS, LoopSpec, Spec, Trigger
 from looop.model.schema import problem_in
 from looop.model.text import clip
 from looop.store.yaml import MAX_YAML_BYTES, Lines, parse_yaml
@@ -56,6 +59,8 @@ class Validation:
 def read_spec(path: Path) -> str:
     if (text := files.read_text(path, MAX_YAML_BYTES)) is None:
         raise BadInput(f"{path}: there is no such file")
+    if "\0" in text:
+        raise BadInput(f"{path}: it holds NUL bytes, so it is not UTF-8 text; save the file as UTF-8")
     return text
 
 
@@ -65,26 +70,59 @@ def unreadable(source: str, error: BadInput) -> Validation:
 
 
 def validate_spec(text: str, source: str, environ: Mapping[str, str]) -> Validation:
+    """The text is Markdown if `source` is named so."""
     try:
-        given = _with_every_section(parse_yaml(text, source))
+        text = yaml_in(text, source, keep_lines=True)
+        given, moved = with_finals(parse_yaml(text, source))
     except BadInput as error:
         return unreadable(source, error)
-    lines, spec, errors, warnings = Lines(text), None, [], []
+    given, lines, spec, errors = _with_every_section(given), Lines(text), None, []
 
     def finding(location: Location, problem: str, message: str) -> Finding:
-        name = "".join(f"[{step}]" if isinstance(step, int) else f".{clip(step, 60)}" for step in location)
-        return Finding(name.removeprefix("."), lines.of(location), problem, message)
+        written = as_written(location, moved)
+        name = "".join(f"[{step}]" if isinstance(step, int) else f".{clip(step, 60)}" for step in written)
+        return Finding(name.removeprefix("."), lines.of(written), problem, message)
 
+    commands = dict(_commands(given))
+    altered = {place: why for place in commands if (why := lines.altered_command(as_written(place, moved)))}
     try:
         spec = LoopSpec.model_validate(given).loop
     except ValidationError as error:
-        errors = [finding(each["loc"], *_described(each)) for each in error.errors()[:MAX_FINDINGS]]
-    for location, cmd in _commands(given):
+        details = (each for each in error.errors()[:MAX_FINDINGS] if each["loc"] not in altered)
+        errors = [finding(each["loc"], *_described(each)) for each in details]
+    errors += [finding(place, "invalid", why) for place, why in (*altered.items(), *_unenforceable(given))]
+    warnings = [finding(place, "final", f"this is used in place of {'.'.join(map(str, place))}") for place in moved]
+    for index, path in enumerate(spec.scope.allowed_paths if spec else []):
+        if re.search(r"[\s,\uff08]", path):
+            why = "all of this is taken for one path; list each path by itself, with no remark"
+            warnings.append(finding(("loop", "scope", "allowed_paths", index), "prose", why))
+    for location, cmd in commands.items():
+        if location in altered or not isinstance(cmd, str) or "\0" in cmd:
+            continue
+        if why := lines.surprising_command(as_written(location, moved)):
+            warnings.append(finding(location, "escape", why))
         if why := syntax_error(cmd, environ):
             errors.append(finding(location, "not_shell", why))
         else:
             warnings += [finding(location, "silent_pass", why) for why in dict.fromkeys(silent_passes(cmd))]
     return Validation(source, None if errors else spec, sorted(errors, key=lambda each: each.line), warnings)
+
+
+def _unenforceable(given: Any) -> Iterator[tuple[Location, str]]:
+    """Not in the model, with which the records of past runs are read too."""
+    match given:
+        case {"loop": {"trigger": trigger}}:
+            with suppress(ValidationError):
+                if why := unenforceable(Trigger.model_validate(trigger)):
+                    yield ("loop", "trigger", "detail"), why
+    match given:
+        case {"loop": {"scope": {"allowed_paths": [*paths]}}}:
+            for index, path in enumerate(paths[:MAX_FINDINGS]):
+                place = ("loop", "scope", "allowed_paths", index)
+                if isinstance(path, str) and path.startswith("!"):
+                    yield place, "a leading '!' excludes nothing; list only what may change, or use --human-owned"
+                elif isinstance(path, str) and re.search(r"\{[^{}]*,[^{}]*\}", path):
+                    yield place, "braces are not expanded; list each path by itself"
 
 
 def _with_every_section(given: Any) -> Any:
@@ -100,9 +138,9 @@ def _described(detail: ErrorDetails) -> tuple[str, str]:
     return _PROBLEMS.get(detail["type"], "invalid"), problem_in(LoopSpec, detail)
 
 
-def _commands(given: Any) -> Iterator[tuple[Location, str]]:
+def _commands(given: Any) -> Iterator[tuple[Location, object]]:
     match given:
         case {"loop": {"verification": {"deterministic": [*checks]}}}:
             for index, check in enumerate(checks[:MAX_CHECKS]):
-                if isinstance(check, dict) and isinstance(cmd := check.get("cmd"), str) and "\0" not in cmd:
-                    yield ("loop", "verification", "deterministic", index, "cmd"), cmd
+                if isinstance(check, dict) and "cmd" in check:
+                    yield ("loop", "verification", "deterministic", index, "cmd"), check["cmd"]

@@ -46,7 +46,7 @@ class LoopWorkflow:
         if kind in ("baseline", "check"):
             return Assignment(task.prompt, run.checks, commit=run.round.diff.commit if run.round.diff else run.base)
         if run.loop.binding.production and package_state(run.loop) != "consistent":
-            raise Refused("its Plan Package changed")
+            raise Refused("its plan changed while it ran")
         return Assignment(self.writer.profile.secrets.mask(makers_prompt(self.writer.profile, run)), [])
 
     def measure(self, task: Task) -> Diff:
@@ -71,7 +71,8 @@ class LoopWorkflow:
         """What a maker has left by then is measured and checked all the same."""
         if task.ran_out:
             return replace(task, ran_out=False, message="").in_round(result=task.commit or "", maker_said=task.detail)
-        return replace(task, problem=f"it has spent its max_run_usd of {usd(self._spec.loop.binding.max_run_usd)}")
+        limit, binding = usd(self._spec.loop.binding.max_run_usd), f"loops/{self._spec.loop.name}.json"
+        return replace(task, problem=f"it has spent its {limit}; to allow more, raise max_run_usd in {binding}")
 
     def conclude(self, task: Task) -> str:
         return rulings.rule(self.writer, task, self._run(task), lands_by_itself=self.lands_by_itself)

@@ -16,6 +16,8 @@ MAX_CHECKS = 50
 TERMINAL_STATES, ROUND_LIMIT = "decision-table.md", "execution-runbook.md §2-(7)"
 MEMORY, ESCALATION_BUDGET = "execution-runbook.md §2-(4)", "arbiter-policy.md §7"
 
+BUILT_IN = "built-in"
+
 _KEBAB_CASE = r"^[a-z0-9]+(-[a-z0-9]+)*$"
 _OWN_LIMIT = re.compile(r"(?i)(?:上限|最大|max(?:imum)?|limit|up to)\W{0,3}(\d+)|(\d+) rounds")
 
@@ -38,8 +40,8 @@ def _check_name(name: str) -> str:
 
 def _pointing_at(target: str) -> Callable[[str], str]:
     def check(ref: str) -> str:
-        if not re.match(rf"{re.escape(target)}(?![A-Za-z0-9])", ref.strip()):
-            raise ValueError(f"should begin with {target!r}")
+        if ref != BUILT_IN and not re.match(rf"{re.escape(target)}(?![A-Za-z0-9])", ref.strip()):
+            raise ValueError(f"should be {BUILT_IN!r}, or begin with {target!r}")
         limits = {int(before or after) for before, after in _OWN_LIMIT.findall(ref)}
         if target == ROUND_LIMIT and limits - {MAX_ROUNDS}:
             raise ValueError(f"the limit is {MAX_ROUNDS} rounds, and a spec may not set its own")
@@ -98,19 +100,21 @@ class Verification(Strict):
 
 class StoppingRule(Strict):
     terminal_state_ref: Annotated[
-        Line, AfterValidator(_pointing_at(TERMINAL_STATES)), Field(examples=[TERMINAL_STATES])
+        Line, AfterValidator(_pointing_at(TERMINAL_STATES)), Field(examples=[BUILT_IN, TERMINAL_STATES])
     ]
-    round_limit_ref: Annotated[Line, AfterValidator(_pointing_at(ROUND_LIMIT)), Field(examples=[ROUND_LIMIT])]
+    round_limit_ref: Annotated[Line, AfterValidator(_pointing_at(ROUND_LIMIT)), Field(examples=[BUILT_IN, ROUND_LIMIT])]
 
 
 class Memory(Strict):
     write: Annotated[SomeEntries, Field(description="The kinds of record that are kept for later runs")]
-    ref: Annotated[Line, AfterValidator(_pointing_at(MEMORY)), Field(examples=[MEMORY])]
+    ref: Annotated[Line, AfterValidator(_pointing_at(MEMORY)), Field(examples=[BUILT_IN, MEMORY])]
 
 
 class Escalation(Strict):
     touches_ho: Literal["unconditional"] = "unconditional"
-    budget_ref: Annotated[Line, AfterValidator(_pointing_at(ESCALATION_BUDGET)), Field(examples=[ESCALATION_BUDGET])]
+    budget_ref: Annotated[
+        Line, AfterValidator(_pointing_at(ESCALATION_BUDGET)), Field(examples=[BUILT_IN, ESCALATION_BUDGET])
+    ]
 
 
 class Spec(Strict):

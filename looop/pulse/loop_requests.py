@@ -46,6 +46,6 @@ def apply_to_runs(writer: Writer, settings: Settings, request: LoopRequest) -> s
 def keep_evidence(writer: Writer, tried: Tried) -> Applied:
     loop = Catalog(writer.profile).refresh().require(tried.name)
     if loop.version != tried.version:
-        raise Refused(f"loop {tried.name} changed while its checks ran")
+        raise Refused(f"loop {tried.name} changed while its checks ran; run `looop loop check {tried.name}` again")
     changes = Proofs(writer.profile, loop).adding(checks_of(loop), tried.results, tried.commit, passing=tried.good)
     return f"kept the evidence from {tried.commit[:12]}", changes

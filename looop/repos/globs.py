@@ -11,7 +11,7 @@ HUMAN_OWNED = (
     *(".forgejo/**", ".gitea/**", ".woodpecker*", ".woodpecker/**", "**/Jenkinsfile", "*-pipelines.yml"),
     *(f"**/.{name}/**" for name in ("agents", "claude", "codex", "cursor", "gemini", "opencode", "pi")),
     *("**/AGENTS.md", "**/AGENTS.*.md", "**/CLAUDE.md", "**/CLAUDE.*.md", "**/GEMINI.md", "**/opencode.json*"),
-    *("**/.mcp.json", "**/.cursorrules", "**/CODEOWNERS", "**/approvals/**"),
+    *("**/.mcp.json", "**/.cursorrules", "**/CODEOWNERS", "**/approvals/**", "**/ho-paths.md"),
     *("**/.gitattributes", ".gitmodules", ".githooks/**", ".husky/**", ".pre-commit-config.yaml"),
 )
 
@@ -30,5 +30,7 @@ def human_owned(paths: Iterable[str], globs: Sequence[str]) -> list[str]:
 
 
 def out_of_scope(paths: Sequence[str], globs: Sequence[str]) -> list[str]:
-    allowed = set(matching(paths, globs))
+    """A glob that ends in a plain name may be a folder, and then allows all that is in it."""
+    folders = [f"{each}/**" for each in globs if not {"*", "?"} & set(each.rpartition("/")[2])]
+    allowed = set(matching(paths, [*globs, *folders]))
     return [path for path in paths if path not in allowed]

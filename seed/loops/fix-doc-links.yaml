@@ -39,11 +39,11 @@ loop:
           END
     review: [each link leads where its text says, no other change]
   stopping_rule:
-    terminal_state_ref: decision-table.md
-    round_limit_ref: execution-runbook.md §2-(7)
+    terminal_state_ref: built-in
+    round_limit_ref: built-in
   memory:
     write: [decision_record, unresolved_risks]
-    ref: execution-runbook.md §2-(4)
+    ref: built-in
   escalation:
     touches_ho: unconditional
-    budget_ref: arbiter-policy.md §7
+    budget_ref: built-in

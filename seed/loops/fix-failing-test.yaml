@@ -15,7 +15,7 @@ loop:
     # Text that strangers may have written: related_issue, or sensor:NAME.
     external_sources: []
   scope:
-    # Any other change goes back to the maker. Keeping the tests out of scope keeps the check honest.
+    # Put your own folders here. Any other change goes back to the maker. Keeping the tests out of scope keeps the check honest.
     allowed_paths: ["src/**", "lib/**"]
   actors:
     # Names for the record; they must differ. `loop add` chooses the runners.
@@ -28,14 +28,14 @@ loop:
         expect_exit: 0
         note: Put your own test command here.
     review: [requirements_fit, the cause is mended rather than the symptom]
-  # The references below are fixed by the format: three terminal states, three rounds, five escalations a day.
+  # `built-in` is looop's own rule: a run is approved, blocked or put to you, within three rounds.
   stopping_rule:
-    terminal_state_ref: decision-table.md
-    round_limit_ref: execution-runbook.md §2-(7)
+    terminal_state_ref: built-in
+    round_limit_ref: built-in
   memory:
     # What is kept for later runs.
     write: [decision_record, rejected_options]
-    ref: execution-runbook.md §2-(4)
+    ref: built-in
   escalation:
     touches_ho: unconditional
-    budget_ref: arbiter-policy.md §7
+    budget_ref: built-in

@@ -340,7 +340,7 @@ class TestTriggers:
         assert "mend: Mend the app." in loop.prompt
         assert "still under way" in loop.cli("loop", "start", "mend", code=1).stderr
         runs.finish()
-        assert (loop.calls, "Run mend-1 ended: HUMAN_ESCALATED" in loop.prompt) == (2, True)
+        assert (loop.calls, "Run mend-1 ended, and needs your decision" in loop.prompt) == (2, True)
 
     def test_a_spec_that_was_edited_into_an_invalid_one_never_runs(self, loop, runs):
         runs.add(spec(trigger={"type": "issue_created"}))

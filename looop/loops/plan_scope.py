@@ -1,0 +1,180 @@
+"""Which paths a plan allows. Where it is unclear, a path is left out, and that is said."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from markdown_it.tree import SyntaxTreeNode as Node
+
+from looop.loops.markdown import LISTS, PATH_COLUMN, Headings, line_of, looks_like_path, rows_of, spans, words
+from looop.repos.globs import out_of_scope
+
+_CHANGE = r"(?:touch|modif|chang|edit|alter|updat|delet|remov|rewrit|go near)\w*"
+_HANDS_OFF = re.compile(
+    rf"(?i)(?:\bnot|n['\u2019]t|cannot|\bnever|\bavoid|\bno)(?: (?:to|be|ever))* {_CHANGE}"
+    r"|out[- ]of[- ]scope|not in scope|\| (?:none|no|n/a|keep|read|reference|なし|参照) *(?:\||$)"
+    r"|\bun(?:changed|touched|modified)|read[- ]?only|(?:off|hands)[- ](?:limits|off)|forbidden|prohibited|frozen"
+    r"|reference only|for reference|\bas[- ]is\b|\bleave\b.*\balone|\bexcept\b|\bexcluding\b"
+    r"|対象外|[触さわ][らわれ]ない|(?:変更|編集|修正|touch) ?(?:しない|なし|禁止|不可|不要)|参照のみ|不変|除く"
+)
+_NOT_FOR_CHANGE = re.compile(
+    r"(?i)\b(?:not|no|never|avoid|keep|leave|preserve|references?|context|see|related|protected|locked|later|future"
+    r"|non-goals?|exclu\w+|ignore\w*|deferred)\b|n['\u2019]t|ない|禁止|不可|参照|参考|関連|除外"
+)
+_OF_A_PART = re.compile(
+    r"(?i) (?:(?:the|its|their|any|existing|other) (?!(?:\w+ )?(?:file|folder|director))\w|\w+ else)"
+)
+_EDITS = (
+    r"(?:create|add|new|modif|edit|change|update|delete|remove|rename|move|test|doc|file|pr-?\d)\w*(?: files?)?"
+    r"|新規(?:作成)?|作成|追加|変更|修正|更新|削除"
+)
+_LEAD = re.compile(rf"(?i)\s*(?:\[[ x]\])?\s*(?:[(\[]?(?:{_EDITS})[)\]]?\s*[:\uff1a/]?\s*)*")
+_BETWEEN = re.compile(r"(?i)\s*(?:\(\w+\))?\s*(?:[,、/+&・;→]|->|<br ?/?>)?\s*(?:and|と)?\s*")
+
+
+@dataclass(frozen=True)
+class Mention:
+    path: str
+    line: int
+    standing: Literal["allowed", "forbidden", "unclear"]
+
+
+def scope_of(plan: Node, section: Sequence[Node]) -> tuple[list[str], list[str]]:
+    """The paths that the section allows, and a line for each other one. Raises ValueError if they clash."""
+    inside = list(_mentions(section))
+    allowed = list(dict.fromkeys(each.path for each in inside if each.standing == "allowed"))
+    elsewhere = _mentions([block for block in plan.children if block not in section], is_elsewhere=True)
+    for each in (*inside, *elsewhere):
+        if each.standing == "forbidden" and (wide := _covering(each.path, allowed)):
+            raise ValueError(
+                f"line {each.line} says not to change `{each.path}`, but `{wide}` allows it; "
+                "list the files that may change one by one, without it"
+            )
+    why = {
+        "forbidden": "the plan seems to say that it must not change; if it may, list it without those words",
+        "unclear": "it is only mentioned; to allow it, begin a list item or a table's file cell with it",
+    }
+    left_out = {each.path: each for each in inside if out_of_scope([each.path], allowed)}
+    return allowed, [f"{each.line}: `{path}` is left out: {why[each.standing]}" for path, each in left_out.items()]
+
+
+def _covering(path: str, allowed: Sequence[str]) -> str:
+    return next((each for each in allowed if not (out_of_scope([path], [each]) and out_of_scope([each], [path]))), "")
+
+
+def _mentions(blocks: Sequence[Node], *, is_elsewhere: bool = False) -> Iterator[Mention]:
+    """Outside the section of files, only a heading or a label that says so in plain words forbids a path."""
+    headings, is_introduced_as_off = Headings(), False
+    forbids = _HANDS_OFF.search if is_elsewhere else _forbids
+    for block in blocks:
+        if block.type == "heading":
+            headings.enter(block)
+            is_introduced_as_off = False
+        elif block.type == "paragraph":
+            said = _prose(block).rstrip("*_ ")
+            if said.endswith((":", "\uff1a")) or re.fullmatch(r"\*\*[^*]+\*\*", words(block)):
+                is_introduced_as_off = bool(forbids(said))
+            elif not spans(block) and _says_hands_off(said):
+                is_introduced_as_off = True
+        is_off = is_introduced_as_off or any(map(forbids, headings.titles))
+        if not is_elsewhere:
+            yield from _in_block(block, is_off)
+        elif is_off and block.type in LISTS:
+            for item in (node for node in block.walk() if node.type == "inline"):
+                if re.fullmatch(r"(?:`[^`]+`[,、/\s]*)+(?:[-\u2013—:(\uff08].*)?", item.content):
+                    yield from (Mention(_as_glob(path), line_of(item), "forbidden") for path in _leading(item))
+
+
+def _in_block(block: Node, is_off: bool, folder: str = "", *, is_nested: bool = False) -> Iterator[Mention]:
+    if block.type == "table":
+        header, *rows = rows_of(block)
+        titles = [_prose(cell) for cell in header.children]
+        column = next((n for n, title in enumerate(titles) if PATH_COLUMN.search(title)), 0)
+        for row in rows:
+            yield from _in_row(row, _leading(row.children[column]), is_off or _forbids(titles[column]))
+            for cell in (cell for cell, title in zip(row.children, titles, strict=True) if _HANDS_OFF.search(title)):
+                yield from _in_row(cell, [], is_off=True)
+    elif block.type in LISTS:
+        for first, *rest in (item.children for item in block.children if item.children):
+            lead = [path for path in _leading(first) if not is_nested or looks_like_path(path)]
+            label = re.split(r"[`:\uff1a]", words(first))[0]
+            is_item_off = is_off or (not lead and _forbids(label) and not re.match(r"(?i)\W*see\b", label))
+            notes = [node for each in rest for node in each.walk() if node.type == "inline" and not spans(node)]
+            is_item_off |= any(_says_hands_off(_prose(note)) for note in notes if lead)
+            yield from _in_row(first, [_below(folder, path) for path in lead], is_item_off)
+            is_item_off |= _says_hands_off(_prose(first)) or (_forbids(_prose(first)) and _is_label(first))
+            inner = _below(folder, lead[0]) if len(lead) == 1 and lead[0].endswith("/") else folder
+            for each in rest:
+                yield from _in_block(each, is_item_off, inner, is_nested=True)
+    elif block.type == "paragraph":
+        is_only_paths = _LEAD.fullmatch(re.sub(r"[*_,、/\s]", "", _prose(block).replace("`", "")))
+        yield from _in_row(block, list(filter(looks_like_path, _leading(block))) if is_only_paths else [], is_off)
+    elif block.type in ("fence", "code_block"):
+        paths = filter(looks_like_path, block.content.split())
+        yield from (Mention(_as_glob(path), line_of(block), "forbidden" if is_off else "unclear") for path in paths)
+    else:
+        yield from _in_row(block, [], is_off)
+
+
+def _in_row(row: Node, lead: Sequence[str], is_off: bool) -> Iterator[Mention]:
+    line, said = line_of(row), _prose(row)
+    is_off = is_off or _says_hands_off(said)
+    yield from (Mention(_as_glob(path), line, "forbidden" if is_off else "allowed") for path in lead)
+    warning = _HANDS_OFF.search(said)
+    first_warned = said.count("`", 0, warning.start()) if warning else len(said)
+    for index, path in enumerate(spans(row)):
+        if ("/" in path or looks_like_path(path)) and not any(each.endswith(path) for each in lead):
+            is_forbidden = (is_off and not lead) or index >= first_warned
+            yield Mention(_as_glob(path), line, "forbidden" if is_forbidden else "unclear")
+    if not spans(row) and row.type != "heading":
+        bare = (word.strip("(),;:").rstrip(".") for word in words(row).split())
+        for path in (
+            word for word in bare if re.fullmatch(r"[\w./*-]*(?:\w\.[a-z]{2,5}|\w\w\.[ch]|/\**)", word) and word != "/"
+        ):
+            yield Mention(_as_glob(path), line, "forbidden" if is_off else "unclear")
+
+
+def _leading(place: Node) -> list[str]:
+    """The paths that it begins with, perhaps after a word such as `Create:`."""
+    found, between = list[str](), ""
+    for node in place.walk():
+        if node.type in ("text", "html_inline"):
+            between += node.content
+        elif node.type == "code_inline":
+            if not (_BETWEEN if found else _LEAD).fullmatch(between) or re.search(r"\s|\(\)", node.content):
+                break
+            found, between = [*found, node.content], ""
+    return found
+
+
+def _prose(node: Node) -> str:
+    """Its words with no emphasis, and with one backtick for each code span."""
+    marks = {"code_inline": "`", "softbreak": " ", "td": " | "}
+    return "".join(each.content if each.type == "text" else marks.get(each.type, "") for each in node.walk())
+
+
+def _says_hands_off(said: str) -> bool:
+    """Not if what must be left alone is something else: "do not touch the public API", or a path that follows."""
+    return any(
+        not (_OF_A_PART.match(said, found.end()) or re.match(r":? ?`", said[found.end() :]))
+        for found in _HANDS_OFF.finditer(said)
+    )
+
+
+def _forbids(label: str) -> bool:
+    return bool(_HANDS_OFF.search(label) or _NOT_FOR_CHANGE.search(label))
+
+
+def _is_label(node: Node) -> bool:
+    return _prose(node).rstrip().endswith((":", "\uff1a"))
+
+
+def _below(folder: str, path: str) -> str:
+    """A bare name under an item that is a folder lies in that folder."""
+    return path if "/" in path.rstrip("/") else folder + path
+
+
+def _as_glob(path: str) -> str:
+    path = re.sub(r"(?::|#)L?\d[-\dL,]*$", "", path.removeprefix("./"))
+    return f"{path}**" if path.endswith("/") else path

@@ -1,0 +1,104 @@
+"""Plans as people write them: no path that one forbids is allowed, and none is dropped without a word."""
+
+import os
+
+import pytest
+from ruamel.yaml import YAML
+
+from looop.loops.derivation import derive, left_out
+from looop.loops.packages import read_package
+from looop.model.errors import BadInput
+from tests.support.specs import package
+
+
+def plan(files, heading="Files / Components to Touch", check="`make test`"):
+    return f"## Goal\n\nMend it.\n\n## {heading}\n\n{files}\n\n## Testing\n\n- Verification Automation: {check}\n"
+
+
+def scope(tmp_path, text):
+    """What is allowed, and what is said to be left out."""
+    found = read_package(package(tmp_path, text))
+    derived = YAML(typ="safe").load(derive(found, "m", "c", os.environ))
+    return derived["loop"]["scope"]["allowed_paths"], [line.split("`")[1] for line in left_out(found)]
+
+
+@pytest.mark.parametrize(
+    "forbidding",
+    [
+        "Do not modify:\n\n- `b.py`",
+        "**Don\u2019t edit**\n\n- `b.py`",
+        "The following must not be changed.\n\n- `b.py`",
+        "Keep as they are:\n- `b.py`",
+        "Read-only:\n\nThey are generated.\n\n- `b.py`",
+        "### Must not change\n\n- `b.py`",
+        "### Must not change\n\n#### Server\n\nThese:\n\n- `b.py`",
+        "### 変更禁止\n\n| File |\n|---|\n| `b.py` |",
+        "- Do not modify:\n  - `b.py`",
+        "- Never: `b.py`",
+        "- `b.py` (do not touch)",
+        "- `b.py`: do **not** modify this file",
+        "- `b.py`: never edit the generated file",
+        "- `b.py` stays unchanged",
+        "- `b.py`\n  - must not be modified",
+        "- ~~`b.py`~~",
+        "\n| File | Change |\n|---|---|\n| `b.py` | no changes |",
+        "\n| File | Change |\n|---|---|\n| `b.py` | none |",
+        "\n| File | Change |\n|---|---|\n| `b.py` | reference |",
+        "\n| Files not to touch |\n|---|\n| `b.py` |",
+        "- look at `b.py`",
+        "- b.py",
+    ],
+)
+def test_a_path_that_is_forbidden_or_unclear_is_left_out_and_said(tmp_path, forbidding):
+    gap = "\n" if forbidding.startswith("-") else "\n\n"
+    assert scope(tmp_path, plan(f"- `a.py`{gap}{forbidding}")) == (["a.py"], ["b.py"])
+
+
+@pytest.mark.parametrize(
+    ("files", "allowed"),
+    [
+        ("- Create: `src/new.py`\n- **Modify**: `a.py:10-20`", ["src/new.py", "a.py"]),
+        ("- `a` / `b`", ["a", "b"]),
+        ("- [ ] Rename `a.py` → `b.py`", ["a.py", "b.py"]),
+        ("- Server\n  - `a.py`\n    - `parse` is new", ["a.py"]),
+        ("- `src/`\n  - `a.py`", ["src/**", "src/a.py"]),
+        ("| File | Note |\n|---|---|\n| `a.py` | do not touch the public API |", ["a.py"]),
+        ("| File |\n|---|\n| `a.py`<br>`b.py` |", ["a.py", "b.py"]),
+        ("**PR-1**: `a.py` / `b.py`", ["a.py", "b.py"]),
+        ("Do not modify:\n\n- nothing\n\nChange:\n\n- `a.py`", ["a.py"]),
+    ],
+)
+def test_a_path_that_is_listed_is_kept(tmp_path, files, allowed):
+    assert scope(tmp_path, plan(files)) == (allowed, [])
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        "- `src/`\n\nDo not modify:\n\n- `src/keys.py`",
+        "- `src`, except `src/keys.py`",
+        "- `src/**`\n\nNever edit `src/keys.py`.",
+        "- `src/`\n  - `keys.py` must not change",
+        "- `src/*.py`\n\n## Out of scope\n\n- `src/keys.py`: another team's",
+        "- `src/keys.py`\n\n### Do not touch\n\n- `src/keys.py`",
+    ],
+)
+def test_a_forbidden_path_inside_an_allowed_one_is_refused(tmp_path, files):
+    with pytest.raises(BadInput, match=r"says not to change `src/keys\.py`, but"):
+        scope(tmp_path, plan(files))
+
+
+@pytest.mark.parametrize("heading", ["Files / Interfaces", "Files/interfaces", "3. Files to Touch"])
+def test_the_other_headings_are_read(tmp_path, heading):
+    assert scope(tmp_path, "---\nstatus: draft\n---\n\n" + plan("- `a.py`", heading)) == (["a.py"], [])
+
+
+def test_a_check_that_goes_on_in_the_next_line_is_not_cut_short(tmp_path):
+    with pytest.raises(BadInput, match="one command in backticks"):
+        scope(tmp_path, plan("- `a.py`", check="`make lint`\n  && `make test`"))
+
+
+def test_derive_says_what_it_left_out_beside_the_spec(loop):
+    folder = package(loop.folder, plan("- `a.py`\n- `b.py` (read only)"))
+    done = loop.cli("loop", "derive", str(folder), "--maker", "m", "--checker", "c")
+    assert ("plan.md:8: `b.py` is left out" in done.stderr, "b.py" in done.stdout) == (True, False)
