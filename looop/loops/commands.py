@@ -79,6 +79,8 @@ def silent_passes(cmd: str) -> Iterator[str]:
         part.after == "|" and "<<<" in re.sub(r"""'[^']*'|"[^"]*\"""", "", part.text) for each in lists for part in each
     ):
         yield "a here-string after a pipe replaces what is piped, which is then never looked at"
+    if re.search("[\u00a0\u2018\u2019\u201c\u201d]", re.sub(r"""'[^']*'|"[^"]*\"""", "", cmd)):
+        yield "it holds a curly quote or a no-break space, which bash takes for a letter; type it again"
     if last.after in ("||", ";", "\n") and last.text in ("true", ":", "exit 0"):
         yield f"it ends with `{last.text}`, so it cannot fail"
 

@@ -43,7 +43,7 @@ class Headings:
 
     def enter(self, heading: Node) -> None:
         self._open = {tag: title for tag, title in self._open.items() if tag < heading.tag}
-        self._open[heading.tag] = words(heading)
+        self._open[heading.tag] = " ".join(words(heading).replace("*", "").split())
 
     @property
     def titles(self) -> list[str]:

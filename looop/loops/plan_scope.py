@@ -8,6 +8,7 @@ from typing import Literal
 from markdown_it.tree import SyntaxTreeNode as Node
 
 from looop.loops.markdown import LISTS, PATH_COLUMN, Headings, line_of, looks_like_path, rows_of, spans, words
+from looop.model.loopspec import MAX_PATHS
 from looop.repos.globs import out_of_scope
 
 _CHANGE = r"(?:touch|modif|chang|edit|alter|updat|delet|remov|rewrit|go near)\w*"
@@ -16,6 +17,7 @@ _HANDS_OFF = re.compile(
     r"|out[- ]of[- ]scope|not in scope|\| (?:none|no|n/a|keep|read|reference|なし|参照) *(?:\||$)"
     r"|\bun(?:changed|touched|modified)|read[- ]?only|(?:off|hands)[- ](?:limits|off)|forbidden|prohibited|frozen"
     r"|reference only|for reference|\bas[- ]is\b|\bleave\b.*\balone|\bexcept\b|\bexcluding\b"
+    r"|(?:stay|remain)s? (?:the same|as |intact)|(?:must|should|shall|may|do) not\W*$"
     r"|対象外|[触さわ][らわれ]ない|(?:変更|編集|修正|touch) ?(?:しない|なし|禁止|不可|不要)|参照のみ|不変|除く"
 )
 _NOT_FOR_CHANGE = re.compile(
@@ -23,14 +25,14 @@ _NOT_FOR_CHANGE = re.compile(
     r"|non-goals?|exclu\w+|ignore\w*|deferred)\b|n['\u2019]t|ない|禁止|不可|参照|参考|関連|除外"
 )
 _OF_A_PART = re.compile(
-    r"(?i) (?:(?:the|its|their|any|existing|other) (?!(?:\w+ )?(?:file|folder|director))\w|\w+ else)"
+    r"(?i) (?:(?:the|its|their|existing|other) (?!(?:\w+ )?(?:file|folder|director|content|code|module))\w|\w+ else)"
 )
 _EDITS = (
-    r"(?:create|add|new|modif|edit|change|update|delete|remove|rename|move|test|doc|file|pr-?\d)\w*(?: files?)?"
+    r"(?:create|add|new|modif|edit|change|update|delete|remove|rename|move|test|doc|file|pr-?\d)\w*+(?: files?)?"
     r"|新規(?:作成)?|作成|追加|変更|修正|更新|削除"
 )
-_LEAD = re.compile(rf"(?i)\s*(?:\[[ x]\])?\s*(?:[(\[]?(?:{_EDITS})[)\]]?\s*[:\uff1a/]?\s*)*")
-_BETWEEN = re.compile(r"(?i)\s*(?:\(\w+\))?\s*(?:[,、/+&・;→]|->|<br ?/?>)?\s*(?:and|と)?\s*")
+_LEAD = re.compile(rf"(?i)\s*+(?:\[[ x]\])?\s*+(?:[(\[]?(?:{_EDITS})[)\]]?\s*+[:\uff1a/]?\s*+)*")
+_BETWEEN = re.compile(r"(?i)\s*+(?:\(\w+\))?\s*+(?:[,、/+&・;→]|->|<br ?/?>)?\s*+(?:and|と)?\s*")
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,12 @@ def scope_of(plan: Node, section: Sequence[Node]) -> tuple[list[str], list[str]]
     """The paths that the section allows, and a line for each other one. Raises ValueError if they clash."""
     inside = list(_mentions(section))
     allowed = list(dict.fromkeys(each.path for each in inside if each.standing == "allowed"))
-    elsewhere = _mentions([block for block in plan.children if block not in section], is_elsewhere=True)
+    if len(allowed) > MAX_PATHS:
+        raise ValueError(
+            f"it lists {len(allowed):,} paths, and a spec may have at most {MAX_PATHS}; name their folders"
+        )
+    own = set(section)
+    elsewhere = _mentions([block for block in plan.children if block not in own], is_elsewhere=True)
     for each in (*inside, *elsewhere):
         if each.standing == "forbidden" and (wide := _covering(each.path, allowed)):
             raise ValueError(
@@ -55,7 +62,8 @@ def scope_of(plan: Node, section: Sequence[Node]) -> tuple[list[str], list[str]]
         "forbidden": "the plan seems to say that it must not change; if it may, list it without those words",
         "unclear": "it is only mentioned; to allow it, begin a list item or a table's file cell with it",
     }
-    left_out = {each.path: each for each in inside if out_of_scope([each.path], allowed)}
+    outside = set(out_of_scope([each.path for each in inside], allowed))
+    left_out = {each.path: each for each in inside if each.path in outside}
     return allowed, [f"{each.line}: `{path}` is left out: {why[each.standing]}" for path, each in left_out.items()]
 
 
@@ -151,7 +159,8 @@ def _leading(place: Node) -> list[str]:
 def _prose(node: Node) -> str:
     """Its words with no emphasis, and with one backtick for each code span."""
     marks = {"code_inline": "`", "softbreak": " ", "td": " | "}
-    return "".join(each.content if each.type == "text" else marks.get(each.type, "") for each in node.walk())
+    parts = (each.content if each.type == "text" else marks.get(each.type, "") for each in node.walk())
+    return " ".join("".join(parts).split())
 
 
 def _says_hands_off(said: str) -> bool:

@@ -12,6 +12,7 @@ from looop.model.schema import Body, Line, Name, Strict, Usd
 from looop.model.text import canonical, clip, printable, sha256
 
 MAX_CHECKS = 50
+MAX_PATHS = 200
 
 TERMINAL_STATES, ROUND_LIMIT = "decision-table.md", "execution-runbook.md §2-(7)"
 MEMORY, ESCALATION_BUDGET = "execution-runbook.md §2-(4)", "arbiter-policy.md §7"
@@ -73,7 +74,9 @@ class Context(Strict):
 
 
 class Scope(Strict):
-    allowed_paths: Annotated[list[Glob], Field(min_length=1, max_length=200, description="Globs that may be changed")]
+    allowed_paths: Annotated[
+        list[Glob], Field(min_length=1, max_length=MAX_PATHS, description="Globs that may be changed")
+    ]
 
 
 class Actors(Strict):

@@ -101,6 +101,8 @@ class TestValidation:
             ("[ `git diff | wc -l` -le 1 ]", "if `git` fails"),
             ("sort a | diff - /dev/stdin <<< b", "here-string"),
             ("make test || true", "cannot fail"),
+            ("! grep -q \u201cTODO\u201d f", "curly quote"),
+            ("grep -q '\u201c' f", None),
             ('./links docs > out && test "$(./links docs | grep -c BAD)" -eq 0', None),
             ('test "$(grep -c x file)" -eq 2', None),
             ("echo 'a | wc -l <<<' 2>&1 | grep -q '<<<'", None),
