@@ -9,7 +9,6 @@ from looop.host import files
 from looop.loops.catalog import paths_of, spec_paths_of
 from looop.loops.context import unsupplied
 from looop.loops.derivation import derive, left_out
-from looop.loops.owned_paths import owned_in
 from looop.loops.packages import read_package
 from looop.loops.published import yaml_in
 from looop.loops.repos import Tree
@@ -22,6 +21,7 @@ from looop.model.schema import validate
 from looop.model.settings import Settings
 from looop.policy.edits import keep_replaced
 from looop.repos.globs import out_of_scope
+from looop.repos.owned_paths import owned_in
 from looop.sensors.scripts import Scripts
 from looop.store import commits, loop_runs
 from looop.store.profile import Profile

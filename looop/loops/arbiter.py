@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from looop.model.errors import BadInput
 from looop.model.loop_runs import Terminal
-from looop.model.loopspec import check_path
+from looop.model.names import check_path
 from looop.model.rounds import CATEGORIES, MAX_ROUNDS, Seat, Severity
 from looop.model.text import clip
 from looop.repos.globs import human_owned, out_of_scope

@@ -10,12 +10,12 @@ from markdown_it.tree import SyntaxTreeNode as Node
 from ruamel.yaml import YAML
 
 from looop.loops.commands import split_checks
-from looop.loops.markdown import tree_of, words
 from looop.loops.packages import Package
 from looop.loops.plan_scope import scope_of
 from looop.loops.validation import validate_spec
 from looop.model import loopspec
 from looop.model.errors import BadInput
+from looop.repos.markdown import tree_of, words
 
 GOAL, FILES, LABEL = "Goal", "Files / Components to Touch", "Verification Automation"
 MAX_REMARKS = 20

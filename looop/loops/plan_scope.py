@@ -7,9 +7,9 @@ from typing import Literal
 
 from markdown_it.tree import SyntaxTreeNode as Node
 
-from looop.loops.markdown import LISTS, PATH_COLUMN, Headings, line_of, looks_like_path, rows_of, spans, words
 from looop.model.loopspec import MAX_PATHS
 from looop.repos.globs import out_of_scope
+from looop.repos.markdown import LISTS, PATH_COLUMN, Headings, line_of, looks_like_path, rows_of, spans, words
 
 _CHANGE = r"(?:touch|modif|chang|edit|alter|updat|delet|remov|rewrit|go near)\w*"
 _HANDS_OFF = re.compile(

@@ -1,24 +1,23 @@
 """What a loop reads from git: files of the base commit, and the diff that a maker really made."""
 
-import re
-from functools import cached_property
 from pathlib import Path
 
 from looop.model.loop_runs import Run
 from looop.model.rounds import Diff
 from looop.model.settings import Settings
 from looop.model.text import one_line
+from looop.repos.commit_files import CommitFiles
 from looop.repos.source import Source
 from looop.store.profile import Profile
 from looop.tasks import diffs
 
 
-class Tree:
+class Tree(CommitFiles):
     """The files of one commit of a repo."""
 
     def __init__(self, source: Source, ref: str) -> None:
-        self.source, self._git = source, source.git
-        self.commit = self._git.commit(ref)
+        super().__init__(source.git, source.git.commit(ref))
+        self.source = source
 
     @classmethod
     def of(cls, profile: Profile, settings: Settings, name: str, ref: str | None = None) -> "Tree":
@@ -29,24 +28,6 @@ class Tree:
     @classmethod
     def at_base(cls, profile: Profile, run: Run) -> "Tree":
         return cls(Source.find(profile, Path(run.repo)), run.base)
-
-    @cached_property
-    def paths(self) -> list[str]:
-        return re.findall(r"(?:^|\0)100\d+ blob \w+\t([^\0]+)", self._listing)
-
-    @cached_property
-    def links(self) -> list[str]:
-        return re.findall(r"(?:^|\0)120000 blob \w+\t([^\0]+)", self._listing)
-
-    @cached_property
-    def _listing(self) -> str:
-        return self._git("ls-tree", "-r", "-z", self.commit)
-
-    def data(self, path: str) -> bytes:
-        return self._git.output("cat-file", "blob", f"{self.commit}:{path}")
-
-    def text(self, path: str) -> str:
-        return self.data(path).decode("utf-8-sig", "replace")
 
 
 def measure(profile: Profile, run: Run, result: str) -> Diff:

@@ -9,7 +9,6 @@ from looop.loops.arbiter import PlanPackage
 from looop.loops.asking import commands_of
 from looop.loops.context import external_text
 from looop.loops.evidence import Proofs, checks_of
-from looop.loops.owned_paths import owned_in
 from looop.loops.packages import FILES, read_package
 from looop.loops.repos import Tree
 from looop.loops.triggers import Item, items_for, schedule_of
@@ -24,6 +23,7 @@ from looop.model.text import canonical, digest, one_line
 from looop.model.workers import Check
 from looop.model.world import Reading
 from looop.repos.globs import HUMAN_OWNED
+from looop.repos.owned_paths import owned_in
 from looop.repos.repo import in_repo
 from looop.store import call_files, commits, journal, loop_runs, tasks
 from looop.store.profile import Profile

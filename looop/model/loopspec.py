@@ -7,9 +7,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from looop.model.names import check_path
 from looop.model.rounds import MAX_ROUNDS
 from looop.model.schema import Body, Line, Name, Strict, Usd
-from looop.model.text import canonical, clip, printable, sha256
+from looop.model.text import canonical, clip, sha256
 
 MAX_CHECKS = 50
 MAX_PATHS = 200
@@ -21,16 +22,6 @@ BUILT_IN = "built-in"
 
 _KEBAB_CASE = r"^[a-z0-9]+(-[a-z0-9]+)*$"
 _OWN_LIMIT = re.compile(r"(?i)(?:上限|最大|max(?:imum)?|limit|up to)\W{0,3}(\d+)|(\d+) rounds")
-
-
-def check_path(path: str) -> str:
-    """A path, or a glob, from the top of a repository."""
-    if path != path.strip() or printable(path) != path or "\\" in path or {"", ".", ".."} & set(path.split("/")):
-        hint = f"; for a folder, write {clip(path, 60)}**" if path.endswith("/") and path != "/" else ""
-        raise ValueError(
-            f"{clip(path, 60)!r} should be a path from the repo's top, with no '.', '..', '//' or '\\'{hint}"
-        )
-    return path
 
 
 def _check_name(name: str) -> str:

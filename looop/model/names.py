@@ -35,6 +35,16 @@ def check_branch_name(name: str) -> str:
     return name
 
 
+def check_path(path: str) -> str:
+    """A path, or a glob, from the top of a repository."""
+    if path != path.strip() or printable(path) != path or "\\" in path or {"", ".", ".."} & set(path.split("/")):
+        hint = f"; for a folder, write {clip(path, 60)}**" if path.endswith("/") and path != "/" else ""
+        raise ValueError(
+            f"{clip(path, 60)!r} should be a path from the repo's top, with no '.', '..', '//' or '\\'{hint}"
+        )
+    return path
+
+
 def is_litter(file_name: str) -> bool:
     """Whether this is a hidden file, Python's cache, or an editor's swap or backup file."""
     return bool(_LITTER.fullmatch(file_name))

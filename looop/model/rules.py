@@ -20,7 +20,7 @@ from looop.model.world import Reading, World, signal_key
 _PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([A-Za-z_@][^{}\n]*)\}")
 _VALUE_IN_CODE = re.compile(r"(?<!\$)\{(signal|detail)\b[^{}]*\}")
 _ABOUT_FAILURE = re.compile(r"\b(error|sensor_failed)\b")
-_CODE_FIELDS = {"cmd", "script", "verify"}
+CODE_FIELDS = {"cmd", "script", "verify"}
 _PROMPT_FIELDS = {"body", "prompt"}
 
 
@@ -37,7 +37,7 @@ class Rule(Strict):
     @model_validator(mode="after")
     def _does_something_valid(self) -> Self:
         for key, value in self.do.items():
-            if key in _CODE_FIELDS and (found := _VALUE_IN_CODE.search(str(value))):
+            if key in CODE_FIELDS and (found := _VALUE_IN_CODE.search(str(value))):
                 raise ValueError(f"do: {key}: {found[0]} is never put into code; pass the value through 'env'")
         try:
             self._action(lambda expression, _key: check_expression(expression) and "x")
@@ -70,7 +70,7 @@ class Rule(Strict):
 
     def _action(self, fill: Callable[[str, str], str]) -> AnyAction:
         def filled(key: str, value: object) -> object:
-            if key in _CODE_FIELDS or key == "action" or not isinstance(value, str):
+            if key in CODE_FIELDS or key == "action" or not isinstance(value, str):
                 return value
             return _PLACEHOLDER.sub(lambda found: fill(found[1], key) if found[1] else found[0][0], value)
 

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from looop.model.errors import BadInput
 from looop.model.text import some_of
 from looop.model.workers import Doubt
 from looop.repos.combining import MARKER
+from looop.repos.commit_files import CommitFiles
 from looop.repos.globs import HUMAN_OWNED, human_owned
 from looop.repos.inputs import inputs_among
 from looop.repos.repo import SUBMODULE, Entry, Repo
@@ -41,8 +43,8 @@ class Changes:
         repo = self.repo
         if inputs := inputs_among(repo, self.files):
             yield Doubt("changed-dependencies", f"it changes {some_of(inputs)}")
-        if owned := human_owned(self.files, [*HUMAN_OWNED, *repo.globs(repo.settings.human_owned)]):
-            yield Doubt("human-owned", f"it changes {some_of(owned)}")
+        if owned := self._of_a_persons_paths():
+            yield Doubt("human-owned", owned)
         if leaking := list(self._files_with_secrets()):
             yield Doubt("secret", f"it adds what looks like a secret to {some_of(leaking)}")
         if unresolved := self._files_with_conflicts():
@@ -50,6 +52,18 @@ class Changes:
         size_bytes = self._size_bytes()
         if len(self.files) > LARGE_FILES or size_bytes > LARGE_BYTES:
             yield Doubt("large", f"it changes {len(self.files):,} files, which hold {size_bytes / 2**20:,.0f} MB")
+
+    def _of_a_persons_paths(self) -> str:
+        repo, base, listed = self.repo, CommitFiles(self.repo.git, self.repo.base), []
+        if any(path.lower().endswith("ho-paths.md") for path in (*base.paths, *base.links)):
+            from looop.repos.owned_paths import owned_in  # Few repos need its parser.
+
+            try:
+                listed = owned_in(base)
+            except BadInput as error:
+                return f"cannot tell which paths are a person's: {error}"
+        owned = human_owned(self.files, [*HUMAN_OWNED, *repo.globs([*repo.settings.human_owned, *listed])])
+        return f"it changes {some_of(owned)}" if owned else ""
 
     def _files_with_secrets(self) -> Iterator[str]:
         """Every commit counts: a secret that a later one takes out is still on the branch."""

@@ -83,9 +83,7 @@ class WorkerFolder:
         return False
 
     def read_job(self) -> Job:
-        fields = self._read(self.job)
-        (fields.get("agent") or {}).pop("hosts", None)  # A job of format 1 has them.
-        return record_from(Job, fields)
+        return record_from(Job, self._read(self.job))
 
     def read_progress(self) -> Progress | None:
         """None if it is damaged."""
@@ -101,6 +99,7 @@ class WorkerFolder:
 
 
 def record_from(kind: Callable[..., T], fields: dict[str, Any]) -> T:
+    (fields.get("agent") or {}).pop("hosts", None)  # A job of format 1 has them, and its supervisor may need them.
     parts = {key: _PARTS[key](**fields[key]) for key in _PARTS if fields.get(key)}
     lists = {key: [_LISTS[key](**each) for each in fields[key]] for key in _LISTS if fields.get(key)}
     return kind(**fields | parts | lists)

@@ -2,9 +2,9 @@
 
 import pytest
 
-from looop.loops.owned_paths import listed_paths, owned_in
 from looop.loops.repos import Tree
 from looop.model.errors import BadInput, Refused
+from looop.repos.owned_paths import listed_paths, owned_in
 from looop.store.settings import read_settings
 from tests.support.specs import MEND, Runs, spec
 
@@ -75,3 +75,20 @@ def test_a_change_to_a_listed_path_needs_a_person_whatever_the_maker_does_to_the
     runs.makes(f"{MEND}; mkdir src/pay; echo 0 > src/pay/fee; {also}")
     run = runs.run(spec(scope={"allowed_paths": ["src", "docs"]}))
     assert (run.state, run.rule, "src/pay/fee" in run.why) == ("HUMAN_ESCALATED", "1", True)
+
+
+@pytest.mark.usefixtures("sandboxed")
+@pytest.mark.parametrize(
+    ("listed", "changed", "said"),
+    [
+        (TABLE, "src/pay/a.py", ["it changes src/pay/a.py"]),
+        (TABLE, "src/other.py", []),
+        ("Ask first.", "a", ["cannot tell"]),
+    ],
+)
+def test_the_list_holds_for_a_plain_task_too(loop, listed, changed, said):
+    loop.repo(**{"docs/ho-paths.md": listed, "src/pay/a.py": ""})
+    doubts = loop.work(f"echo new > {changed}", repo="app").progress.doubts
+    assert [(doubt.kind, doubt.detail[: len(start)]) for doubt, start in zip(doubts, said, strict=True)] == [
+        ("human-owned", start) for start in said
+    ]

@@ -110,3 +110,18 @@ def test_sensor_test_says_which_rules_match_and_why_and_runs_none(loop):
         ("third", "is not reached", "rule second comes first"),
     ]
     assert not (loop.root / "fired").exists()
+
+
+@pytest.mark.parametrize(
+    ("cmd", "said"),
+    [
+        ("! test -f a", "as a tag"),
+        ("echo 'issue #42' > a", "cuts the command"),
+        ("touch a\n        touch b", "joins these lines"),
+    ],
+)
+def test_a_command_that_yaml_would_change_is_refused(loop, cmd, said):
+    loop.write(
+        "rules.yaml", f"rules:\n  - name: r\n    sensor: ci\n    do:\n      action: run_shell\n      cmd: {cmd}\n"
+    )
+    assert said in loop.cli("tick", code=2).stderr

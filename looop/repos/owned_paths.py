@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from markdown_it.tree import SyntaxTreeNode as Node
 
 from looop.host import files
-from looop.loops.markdown import LISTS, PATH_COLUMN, Headings, line_of, looks_like_path, rows_of, spans, tree_of, words
-from looop.loops.repos import Tree
 from looop.model.errors import BadInput
-from looop.model.loopspec import check_path
+from looop.model.names import check_path
+from looop.repos.commit_files import CommitFiles
+from looop.repos.markdown import LISTS, PATH_COLUMN, Headings, line_of, looks_like_path, rows_of, spans, tree_of, words
 
 NAME = "ho-paths.md"
 MAX_BYTES = 128 * 1024
@@ -18,7 +18,7 @@ MAX_BYTES = 128 * 1024
 _ASIDE = re.compile(r"(?i)(?:related(?: doc\w*)?|see also|references|further reading|関連(?:ドキュメント|資料)?|参考)")
 
 
-def owned_in(tree: Tree) -> list[str]:
+def owned_in(tree: CommitFiles) -> list[str]:
     """From every such file of that commit. Raises BadInput for one that cannot be read."""
     found = []
     for path in (path for path in (*tree.paths, *tree.links) if posixpath.basename(path).lower() == NAME):
@@ -29,8 +29,6 @@ def owned_in(tree: Tree) -> list[str]:
                 raise BadInput(f"{source}: it links to no file of the repo; commit the list itself in its place")
         if len(data := tree.data(target)) > MAX_BYTES:
             raise BadInput(f"{source}: larger than the limit of {MAX_BYTES // 1024} KiB")
-        if b"\0" in data:
-            raise BadInput(f"{source}: it holds NUL bytes, so it is not UTF-8 text; save it as UTF-8, and commit that")
         found += [target, *listed_paths(files.decode(data, source), source)]
     return list(dict.fromkeys(found))
 
