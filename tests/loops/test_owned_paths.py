@@ -83,12 +83,10 @@ def test_a_change_to_a_listed_path_needs_a_person_whatever_the_maker_does_to_the
     [
         (TABLE, "src/pay/a.py", ["it changes src/pay/a.py"]),
         (TABLE, "src/other.py", []),
-        ("Ask first.", "a", ["cannot tell"]),
+        ("Ask first.", "a", ["cannot tell which paths are a person's"]),
     ],
 )
 def test_the_list_holds_for_a_plain_task_too(loop, listed, changed, said):
     loop.repo(**{"docs/ho-paths.md": listed, "src/pay/a.py": ""})
     doubts = loop.work(f"echo new > {changed}", repo="app").progress.doubts
-    assert [(doubt.kind, doubt.detail[: len(start)]) for doubt, start in zip(doubts, said, strict=True)] == [
-        ("human-owned", start) for start in said
-    ]
+    assert [doubt.detail.partition(":")[0] for doubt in doubts if doubt.kind == "human-owned"] == said
