@@ -1,5 +1,6 @@
 """Keeping the pulse running across logouts and reboots."""
 
+import os
 from typing import Annotated
 
 import typer
@@ -36,6 +37,17 @@ def uninstall(ctx: typer.Context) -> None:
     """Stop the service and remove it. Workers run on."""
     (found := Service(profile_of(ctx))).remove()
     say(f"removed {found.path}")
+
+
+@service.command(hidden=True)
+def run(ctx: typer.Context) -> None:
+    """What the unit starts: becomes the pulse, with the variables of the private files."""
+    found = Service(profile_of(ctx))
+    variables, problems = found.private_variables()
+    for problem in problems:
+        say(f"{problem}; the pulse starts without it")
+    argv = found.command("pulse", "--quiet")
+    os.execve(argv[0], argv, {**found.profile.environ, **variables})
 
 
 @service.command("print")

@@ -2,7 +2,6 @@
 
 import os
 import plistlib
-import shlex
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from looop.model.settings import Settings
 from looop.model.text import one_line
 from looop.repos.package_settings import PackageSettings, variables_in
 from looop.runners.kinds import KINDS
+from looop.setup import env_files
 from looop.store.profile import Profile
 
 Manager = Literal["systemd", "launchd"]
@@ -33,7 +33,6 @@ _PASSED_ON = (
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAPATH", "AWS_CA_BUNDLE"),
     *("NODE_USE_ENV_PROXY", "NODE_USE_SYSTEM_CA"),
 )
-_LAUNCHER = 'set -a; [ ! -f "$1" ] || . "$1"; [ ! -f "$0" ] || . "$0"; shift; exec "$@"'
 _UNIT = """\
 [Unit]
 Description=looop, a control loop for agent work
@@ -80,12 +79,19 @@ class Service:
     @property
     def private_proxies(self) -> dict[str, str]:
         environ = self.profile.environ
-        names = filter(str.isidentifier, (*_PASSED_ON, *variables_in(environ)))  # A shell can set no others.
+        names = filter(str.isidentifier, (*_PASSED_ON, *variables_in(environ)))  # No other name is read back.
         return {name: environ[name] for name in names if _is_a_proxy_with_a_login(name, environ)}
 
+    def command(self, *words: str) -> list[str]:
+        return [self.profile.variables["LOOOP_BIN"], "--data-dir", str(self.profile.root), *words]
+
+    def private_variables(self) -> tuple[dict[str, str], list[str]]:
+        """What both files give the pulse, and what is wrong with each line that is left out."""
+        (proxies, faults), (own, own_faults) = env_files.read(self.proxies_file), env_files.read(self.secrets_file)
+        return proxies | own, faults + own_faults
+
     def text(self) -> str:
-        pulse = [self.profile.variables["LOOOP_BIN"], "--data-dir", str(self.profile.root), "pulse", "--quiet"]
-        argv = ["/bin/sh", "-c", _LAUNCHER, str(self.secrets_file), str(self.proxies_file), *pulse]
+        argv = self.command("service", "run")
         env = self._environment()
         if self.manager == "launchd":
             job = {"Label": self.name, "ProgramArguments": argv, "EnvironmentVariables": env, "RunAtLoad": True}
@@ -98,23 +104,25 @@ class Service:
 
     def lacking(self, settings: Settings) -> list[str]:
         """The variables that runners and package managers need, and that the service would not have."""
-        given = files.read_from(self.secrets_file, 0).decode(errors="replace")
+        given, _ = env_files.read(self.secrets_file)
         needed = {name for runner in settings.runners.values() for name in runner.env} - self._environment().keys()
         needed |= {name for name, _ in variables_in(self.profile.environ).items() - self._environment().items()}
-        return sorted(name for name in needed - self.private_proxies.keys() if f"{name}=" not in given)
+        return sorted(name for name in needed - self.private_proxies.keys() if not given.get(name))
 
     def has_a_desktop(self) -> bool:
         """launchd keeps a person's agents in a domain that exists only while they are logged in at the screen."""
         return self._tell("print", f"gui/{os.getuid()}", must=False)
 
     def write(self) -> None:
+        if problems := env_files.read(self.secrets_file)[1]:
+            raise BadInput("\n".join([*problems, "nothing was installed"]))
         if self.manager == "launchd":
             if not self.has_a_desktop():
                 raise Refused("; ".join(NO_DESKTOP))
             files.make_folder(self.profile.pulse_log.parent)
         files.remove(self.proxies_file)
         if proxies := self.private_proxies:
-            files.write(self.proxies_file, "".join(f"{name}={shlex.quote(url)}\n" for name, url in proxies.items()))
+            files.write(self.proxies_file, env_files.text_of(proxies))
         files.write(self.path, self.text(), mode=0o644)
         if self.manager == "systemd":
             self._tell("daemon-reload")

@@ -1,7 +1,6 @@
 """The service gets the person's proxy, and nobody else gets its password."""
 
 import plistlib
-import subprocess
 
 import pytest
 
@@ -28,9 +27,9 @@ def _behind_a_proxy(loop):
 
 def environment_of_the_pulse(loop):
     job = plistlib.loads(loop.cli("service", "print", "--for", "launchd").stdout.encode())
-    launcher = job["ProgramArguments"][: job["ProgramArguments"].index(loop.profile.variables["LOOOP_BIN"])]
-    printed = subprocess.check_output([*launcher, "env"], env=job["EnvironmentVariables"], text=True)
-    return dict(line.split("=", 1) for line in printed.splitlines())
+    variables, problems = Service(loop.profile).private_variables()
+    assert not problems
+    return job["EnvironmentVariables"] | variables
 
 
 def test_it_has_each_variable_and_only_a_private_file_has_the_password(loop):
