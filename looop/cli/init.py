@@ -9,6 +9,7 @@ import typer
 from looop.cli.console import profile_of, say
 from looop.cli.repo import try_and_tell
 from looop.cli.running import say_what_decides
+from looop.model import fixes
 from looop.model.errors import BadInput, LooopError
 from looop.model.settings import AGENT_KINDS, NO_RUNNER
 from looop.setup import converting
@@ -47,7 +48,7 @@ def init(
         made += wanted.apply(profile, name)
     say(f"made {', '.join(made)} in {profile.root}" if made else f"{profile.root} is set up")
     if runner and runner != read_settings(profile).runner:
-        say(f'its settings were kept; to decide with {runner}, set "runner" in {profile.settings}')
+        say(f"its settings were kept; {fixes.to_set('runner', runner)} lets {runner} decide")
     say_what_decides(profile)
     if wanted and wanted.backlog:
         say(f"each open item of {wanted.backlog} becomes a task, and so does each that you commit later")

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from looop.cli.console import AsJson, profile_of, say, show, show_json, show_table
+from looop.model import fixes
 from looop.snapshots.keys import Keyring
 from looop.snapshots.signed_policy import SignedPolicy
 from looop.store.settings import read_settings
@@ -18,7 +19,7 @@ def sign(ctx: typer.Context) -> None:
     show_table((change, name) for name, change in SignedPolicy(profile).sign().items())
     say(f"signed the policy with key {Keyring(profile).own_id}")
     if not read_settings(profile).require_signed_policy:
-        say(f'"require_signed_policy": true in {profile.settings} makes the pulse insist on it')
+        say(f"{fixes.to_set('require_signed_policy', 'true')} makes the pulse insist on it")
 
 
 @key.command("list")

@@ -39,6 +39,7 @@ COMMANDS = {
     "Steering": {
         "goal": "policy:goal",
         "playbook": "policy:playbook",
+        "config": "config:config",
         "sensor": "sensor:sensor",
         "schedule": "schedule:schedule",
         "worker": "worker:worker",
@@ -73,7 +74,7 @@ COMMANDS = {
         "sense": "sense:sense",
     },
 }
-_FOR_ANY_FORMAT = {"down", "service", *COMMANDS["For workers"]}
+_FOR_ANY_FORMAT = {"down", "service", "config", *COMMANDS["For workers"]}
 _PLACES = {name: (heading, place) for heading, group in COMMANDS.items() for name, place in group.items()}
 
 

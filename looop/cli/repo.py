@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from looop.cli.console import AsJson, profile_of, safe, say, show, show_json, show_table
+from looop.model import fixes
 from looop.model.errors import Refused
 from looop.model.text import clip, one_line
 from looop.store import repos, seed
@@ -144,7 +145,7 @@ class _Progress:
         say(text)
 
     def refused(self, host: str) -> None:
-        self.step(f"refused to connect to {host}; sandbox.hosts can grant it")
+        self.step(f"refused to connect to {host}; {fixes.to_add('sandbox.hosts', host)} grants it")
 
     def log(self, text: str) -> None:
         if text.startswith("$ "):

@@ -11,6 +11,7 @@ import typer
 
 from looop.cli.console import AsJson, profile_of, safe, say, show, show_json
 from looop.cli.sending import send
+from looop.model import fixes
 from looop.model.requests import Fleet, Steer
 from looop.model.text import usd
 from looop.store import fleet, landings, seed, syncs
@@ -27,7 +28,8 @@ _COLORS = {"warning": "yellow", "error": "red"}
 def say_what_decides(profile: Profile) -> None:
     settings = read_settings(profile)
     if not settings.decider:
-        say(f'the runner is none, so only rules.yaml decides; set "runner" in {profile.settings} to use a model')
+        fix = fixes.to_set("runner", next(iter(seed.installed_agents(profile)), "claude"))
+        say(f"the runner is none, so only rules.yaml decides; {fix} uses a model")
     elif settings.max_daily_usd is None:
         say(f"{settings.runner} decides, with no daily cap")
     else:

@@ -21,6 +21,7 @@ from looop.cluster.heartbeats import Heartbeats
 from looop.cluster.hosting import TAIL_BYTES, Hosting, accept, tidy
 from looop.cluster.temporal import ACTIVITY, News, TurnWorkflow, Unreachable, connect, queue_of
 from looop.host import bubblewrap
+from looop.model import fixes
 from looop.model.errors import BadInput, LooopError, Refused, cause_of
 from looop.model.settings import Cluster
 from looop.snapshots.keys import Keyring, Untrusted
@@ -34,7 +35,7 @@ RETRY_S = 3
 
 def run_node(profile: Profile, say: Callable[[str], None]) -> None:
     if not (cluster := (settings := read_settings(profile)).cluster):
-        raise BadInput(f"{profile.settings}: a node needs the cluster setting")
+        raise BadInput(f"{profile.settings}: a node needs the cluster setting; add it with {fixes.EDIT}")
     if why_not := bubblewrap.why_not(profile.search_path):
         raise Refused(f"a node runs nothing without the sandbox: {why_not}")
     if "trusted" not in Keyring(profile).listing().values():

@@ -3,11 +3,12 @@
 import ipaddress
 import re
 import shlex
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, WithJsonSchema, model_validator
 
+from looop.model import fixes
 from looop.model.actions import ACTIONS, Permission, check_action_name
 from looop.model.errors import BadInput, Refused
 from looop.model.github import Address
@@ -22,6 +23,8 @@ DEFAULT_USD_PER_CALL = 0.05
 
 AgentKind = Literal["claude", "codex", "pi", "gemini", "opencode"]
 AGENT_KINDS: tuple[AgentKind, ...] = get_args(AgentKind)
+
+Duration = Annotated[Seconds, WithJsonSchema({"type": ["number", "string"], "examples": [90, "5m", "2h", "7d"]})]
 
 _URL = r"^[A-Za-z][A-Za-z0-9+]*://"
 _KEYS_OF_EVERY_RUNNER = {"kind", "model", "env", "usd_per_call", "usd_per_million"}
@@ -74,7 +77,9 @@ class Runner(Strict):
 
 def _splits_into_words(entry: str) -> str:
     if shlex.split(entry) == ["*"]:
-        raise ValueError('"*" alone would allow every command; set permissions.run_shell to "allow" for that')
+        raise ValueError(
+            f'"*" alone would allow every command; {fixes.to_set("permissions.run_shell", "allow")} does that'
+        )
     return entry
 
 
@@ -145,9 +150,13 @@ class Notify(Strict):
     @model_validator(mode="before")
     @classmethod
     def _or_just_the_command_or_urls(cls, value: object) -> object:
+        return cls.spelled_out(value) if isinstance(value, str | list) else value
+
+    @staticmethod
+    def spelled_out(value: str | list[Any]) -> dict[str, Any]:
         if isinstance(value, str):
             return {"urls": [value]} if re.match(_URL, value) else {"command": value}
-        return {"urls": value} if isinstance(value, list) else value
+        return {"urls": value}
 
 
 class Tls(Strict):
@@ -163,14 +172,16 @@ class Cluster(Strict):
     task_queue: Line = "looop"
     tls: bool | Tls = False
     api_key_env: VariableName | None = None
-    lost_after: Seconds = 2 * MINUTE_S
+    lost_after: Duration = 2 * MINUTE_S
 
 
 class Settings(Strict):
+    schema_file: str | None = Field(default=None, alias="$schema", exclude=True)
+    """For an editor."""
     runner: str = NO_RUNNER
     worker_runner: str | None = None
     runners: dict[Name, Runner] = Field(default_factory=dict)
-    interval: Seconds = 60
+    interval: Duration = 60
     max_daily_usd: Usd | None = 10
     max_tick_usd: Usd = 1
     max_worker_usd: Usd = 3
@@ -178,12 +189,12 @@ class Settings(Strict):
     keep_quota: Annotated[float, Field(ge=0, lt=1)] = 0.2
     max_decisions_per_hour: Annotated[int, Field(ge=0, le=100_000)] = 60
     max_workers: Annotated[int, Field(ge=0)] = 3
-    tick_timeout: Seconds = 5 * MINUTE_S
-    sensor_timeout: Seconds = 60
-    shell_timeout: Seconds = 5 * MINUTE_S
-    worker_timeout: Seconds = 60 * MINUTE_S
-    worker_stuck_after: Seconds = 15 * MINUTE_S
-    worker_retention: Seconds = 7 * DAY_S
+    tick_timeout: Duration = 5 * MINUTE_S
+    sensor_timeout: Duration = 60
+    shell_timeout: Duration = 5 * MINUTE_S
+    worker_timeout: Duration = 60 * MINUTE_S
+    worker_stuck_after: Duration = 15 * MINUTE_S
+    worker_retention: Duration = 7 * DAY_S
     permissions: dict[Annotated[str, AfterValidator(check_action_name)], Permission] = Field(default_factory=dict)
     allow_commands: list[Annotated[Line, AfterValidator(_splits_into_words)]] = Field(default_factory=list)
     repos: dict[Name, Repo] = Field(default_factory=dict)
@@ -248,3 +259,12 @@ class Settings(Strict):
     def permission(self, action: str, *, confined: bool = True) -> Permission:
         kind = ACTIONS[action]
         return self.permissions.get(action, "ask" if kind.needs_sandbox and not confined else kind.default_permission)
+
+
+def settings_schema() -> dict[str, Any]:
+    """With the short forms of a repo and of `notify`, which pydantic cannot see."""
+    schema = Settings.model_json_schema()
+    parts, text = schema["$defs"], {"type": "string"}
+    parts["Repo"] = {"anyOf": [parts["Repo"], text]}
+    parts["Notify"] = {"anyOf": [parts["Notify"], text, {"type": "array", "items": text}]}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "allowTrailingCommas": True}

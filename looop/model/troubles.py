@@ -1,9 +1,10 @@
 """Trouble is loud: what is wrong right now, as `status` shows it and alerts announce it."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from looop.model import guards
+from looop.model import fixes, guards
 from looop.model.money import Budget
 from looop.model.settings import Settings
 from looop.model.state import State
@@ -41,7 +42,8 @@ def _of_the_runner(state: State, settings: Settings, budget: Budget | None, now:
         fails, fault = state.backoff.fails, state.fault
         message = f"runner {name}: {fault or 'failed'} ({plural(fails, 'failure')} in a row)"
         if fault and fault.kind == "login":
-            fix = f"log in again, or name your key's variable in runners.{name}.env; then `looop wake`"
+            naming = fixes.to_add(f"runners.{name}.env", "VARIABLE")
+            fix = f"log in again, or name your key's variable with {naming}; then `looop wake`"
             yield Trouble("runner", message, fix)
         else:
             fix = f"see runs/; it tries again at {local_time(state.backoff.wait.until)}, or on `looop wake`"
@@ -49,6 +51,10 @@ def _of_the_runner(state: State, settings: Settings, budget: Budget | None, now:
     if held := guards.usage_limit(state, name, now):
         yield Trouble("usage-limit", held.detail, "it goes on by itself then; `looop resume` tries sooner")
     if budget and (held := guards.daily_cap(budget, settings, now)):
-        yield Trouble("budget", held.detail, "raise it in looop.json to go on today")
+        if settings.max_tick_usd:
+            raising = fixes.to_set("max_daily_usd", math.ceil(max(2 * (budget.cap_usd or 0), budget.spent_usd + 1)))
+        else:
+            raising = fixes.to_unset("max_tick_usd")
+        yield Trouble("budget", held.detail, f"{raising} lets it go on today")
     if held := guards.hourly_cap(state, settings, now):
         yield Trouble("hourly-cap", held.detail, "see `looop journal --tail` for what keeps it busy")

@@ -17,6 +17,7 @@ from pathlib import Path
 from looop.host import files
 from looop.host.bubblewrap import overlay_work_folder
 from looop.host.git import Git, listed
+from looop.model import fixes
 from looop.model.errors import RepoTrouble
 from looop.repos.mirror import packed
 from looop.repos.repo import SUBMODULE, Entries, Entry, Part, Repo
@@ -191,7 +192,8 @@ class Checkout:
             paths = {path for found in matches for path in found if (top / path).is_file()}
             if not paths:
                 problem = f"repos.{repo.settings.name}.copy: there is no {pattern} in {top}"
-                raise RepoTrouble(problem, "make that file, or take it out of `copy`")
+                dropping = fixes.to_unset(f"repos.{repo.settings.name}.copy", pattern)
+                raise RepoTrouble(problem, f"make that file, or do without it: {dropping}")
             copied |= {path for path in paths - tracked.keys() if ".git" not in path.split("/")}
         for path in copied:
             if (target := self.root / path).resolve() == self.root.resolve() / path:

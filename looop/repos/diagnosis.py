@@ -5,6 +5,7 @@ import shlex
 from dataclasses import dataclass, replace
 
 from looop.host import files
+from looop.model import fixes
 from looop.model.text import some_of
 from looop.model.workers import Check, CheckResult
 from looop.repos.checks import check_commit
@@ -33,7 +34,10 @@ def obstacle_to(repo: Repo, shell: Shell, failed: CheckResult) -> Obstacle | Non
     add = f"looop repo add {shlex.quote(repo.settings.name)}"
     installs = f"say what installs it with `{add} --setup CMD`, or give another command with --verify"
     if failed.ending == "timed out":
-        return Obstacle("it timed out", f"raise worker_timeout, or give a quicker command with `{add} --verify CMD`")
+        longer = fixes.to_set("worker_timeout", 2 * shell.timeout_s)
+        return Obstacle(
+            "it timed out", f"allow longer with {longer}, or give a quicker command with `{add} --verify CMD`"
+        )
     if not failed.ran:
         return Obstacle(
             f"it {failed.ending}" if "find" in failed.ending else f"it ended with {failed.ending}", installs
@@ -44,7 +48,8 @@ def obstacle_to(repo: Repo, shell: Shell, failed: CheckResult) -> Obstacle | Non
     if package := _missing_package(repo, failed.output):
         return Obstacle(f"{package} is not installed", installs)
     if _NO_NETWORK.search(failed.output):
-        fix = f"grant its hosts in sandbox.hosts, or leave those tests out with `{add} --verify CMD`"
+        granting = fixes.to_add("sandbox.hosts", "HOST")
+        fix = f"grant each host with {granting}, or leave those tests out with `{add} --verify CMD`"
         return Obstacle("it needs the network, which a check does not have", fix)
     if _NO_TESTS.search(failed.output):
         return Obstacle("it found no tests to run", f"give the right command with `{add} --verify CMD`")

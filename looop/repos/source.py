@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -93,7 +94,8 @@ class Source:
         try:
             return self.git("symbolic-ref", "--short", "HEAD")
         except GitError:
-            raise Refused(f"cannot tell which branch of {self.top} work starts from; set the repo's `branch`") from None
+            fix = f"name it with `looop repo add {shlex.quote(str(self.path))} --branch BRANCH`"
+            raise Refused(f"cannot tell which branch of {self.top} work starts from; {fix}") from None
 
     def fetch(self, origin: Path | str, refspec: str) -> None:
         self.git("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", origin, refspec)

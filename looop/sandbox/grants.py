@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from looop.host import bubblewrap, self_test
+from looop.model import fixes
 from looop.model.errors import BadInput
 from looop.model.settings import Settings
 from looop.model.workers import Grants
@@ -68,13 +69,14 @@ def grants(profile: Profile, settings: Settings) -> Grants:
     """Raises BadInput for a grant that would let a worker write what governs it."""
     read = [os.path.realpath(profile.expand(path)) for path in settings.sandbox.read]
     write = [os.path.realpath(profile.expand(path)) for path in settings.sandbox.write]
-    for path in map(Path, write):
+    for entry, path in zip(settings.sandbox.write, map(Path, write), strict=True):
+        fix = f"{fixes.to_unset('sandbox.write', entry)} removes it"
         for guarded in (*profile.real_folders, profile.keys.resolve(), profile.settings.resolve()):
             if guarded.is_relative_to(path) or path.is_relative_to(guarded):
                 raise BadInput(
-                    f"{profile.settings}: sandbox.write: {path} overlaps {guarded}, which no worker may write"
+                    f"{profile.settings}: sandbox.write: {path} overlaps {guarded}, which no worker may write; {fix}"
                 )
         if not path.exists():
-            raise BadInput(f"{profile.settings}: sandbox.write: there is no {path}")
+            raise BadInput(f"{profile.settings}: sandbox.write: there is no {path}; {fix}")
     given = settings.sandbox
     return Grants(read, write, given.hosts, given.max_memory_gb, given.max_processes, given.max_disk_gb)

@@ -14,6 +14,7 @@ import psutil
 
 from looop.host import process, self_test, trees
 from looop.host.bubblewrap import Mount
+from looop.model import fixes
 from looop.model.workers import Grants
 from looop.sandbox import usage
 
@@ -94,10 +95,10 @@ class _Watch:
         # One that has lost its parent is no longer a descendant, unless the sandbox has an init of its own.
         self._family = {*filter(trees.is_running, self._family), *trees.descendants(self._pid)}
         if usage.tasks_of(self._family) > (most := self._grants.max_processes):
-            return f"it ran more than {most} processes and threads; raise sandbox.max_processes"
+            return f"it ran more than {most} processes and threads; {_doubling('max_processes', most)}"
         most_gb = self._grants.max_memory_gb or round(SHARE_OF_MEMORY * psutil.virtual_memory().total / GB, 1)
         if usage.holds_more_than(list(self._family), most_gb * GB):
-            return f"it held more than {most_gb:g} GB of memory; raise sandbox.max_memory_gb"
+            return f"it held more than {most_gb:g} GB of memory; {_doubling('max_memory_gb', most_gb)}"
         return ""
 
     def _look_at_disk(self) -> str:
@@ -109,4 +110,10 @@ class _Watch:
             return ""
         written = usage.written_bytes(self._folders, self._began, lambda: not self._ended.is_set())
         self._room_bytes, self._walked_at = most_gb * GB - written, time.monotonic()
-        return f"it wrote more than {most_gb:g} GB to disk; raise sandbox.max_disk_gb" if self._room_bytes < 0 else ""
+        if self._room_bytes < 0:
+            return f"it wrote more than {most_gb:g} GB to disk; {_doubling('max_disk_gb', most_gb)}"
+        return ""
+
+
+def _doubling(key: str, limit: float) -> str:
+    return f"{fixes.to_set(f'sandbox.{key}', 2 * limit)} allows more"

@@ -11,6 +11,7 @@ from typing import Literal
 from looop.alerts.targets import targets
 from looop.host.git import Git
 from looop.loops.catalog import Catalog
+from looop.model import fixes
 from looop.model.errors import BadInput, LooopError, cause_of
 from looop.model.requests import Probe
 from looop.model.rules import Matches
@@ -61,7 +62,7 @@ def check_up(profile: Profile, *, live: bool) -> Iterator[Finding]:
         yield Finding("settings", "ok", f"{profile.settings if profile.settings.exists() else 'the defaults'}: {cap}")
         yield from _runner(profile, settings)
     except BadInput as error:
-        yield Finding("settings", "fail", str(error), f"edit {profile.settings}")
+        yield Finding("settings", "fail", str(error), f"mend it with {fixes.EDIT}")
     checks: dict[str, Callable[[Profile, Settings], Iterator[Finding]]] = {
         "data dir": _data_dir,
         "lock": _lock,
@@ -88,7 +89,9 @@ def _runner(profile: Profile, settings: Settings) -> Iterator[Finding]:
     if runner is None:
         found = seed.installed_agents(profile)
         hint = (
-            f'set "runner": "{found[0]}" to use it' if found else f"no agent CLI ({', '.join(AGENT_KINDS)}) is on PATH"
+            f"{fixes.to_set('runner', found[0])} uses it"
+            if found
+            else f"no agent CLI ({', '.join(AGENT_KINDS)}) is on PATH"
         )
         yield Finding("runner", "note", f"none, so only rules decide; {hint}")
         return
@@ -96,7 +99,8 @@ def _runner(profile: Profile, settings: Settings) -> Iterator[Finding]:
         if variable not in profile.environ:
             yield Finding("runner", "note", f"{variable} is named in runners.{name}.env, but is not set here")
     if missing := missing_program(profile, runner):
-        fix = f"install it, or add its folder to PATH, or give its full path in runners.{name}"
+        naming = fixes.EDIT if runner.kind == "command" else fixes.to_set(f"runners.{name}.program", "PATH")
+        fix = f"install it, or add its folder to PATH, or give its full path with {naming}"
         yield Finding("runner", "fail", f"{name}: {missing}", fix)
     else:
         where = runner.base_url or runner.tick or find_program(profile, runner)
@@ -190,14 +194,14 @@ def _workers(profile: Profile, settings: Settings) -> Iterator[Finding]:
     runner = settings.runner_named(settings.worker_runner_name)
     is_its_own = runner and settings.worker_runner and runner.kind in AGENT_KINDS and not settings.cluster
     if runner and is_its_own and (missing := missing_program(profile, runner)):
-        yield Finding("workers", "fail", missing, "install it, or name another worker_runner")
+        yield Finding("workers", "fail", missing, f"install it, or {fixes.to_unset('worker_runner')}")
     elif runner and not settings.cluster:
         require_a_way_to_its_model(profile, settings.sandbox.hosts, runner, confined=sandbox_works(profile))
     for name, repo in settings.repos.items():
         try:
             require_usable(profile, settings, name)
         except LooopError as error:
-            yield Finding("repo", "fail", str(error), f"mend repos.{name}, or install git")
+            yield Finding("repo", "fail", str(error), f"mend repos.{name} with {fixes.EDIT}, or install git")
             continue
         if not repo.verify:
             yield Finding("repo", "ok", f"{name}: {repo.path} (it has no verify)")
@@ -239,11 +243,20 @@ def _alerts(profile: Profile, settings: Settings) -> Iterator[Finding]:
     if settings.notify.urls and not importlib.util.find_spec("apprise"):
         yield Finding("alerts", "fail", "notify has URLs, but apprise is not installed", "install looop's notify extra")
     elif error := outbox.delivery_error(profile):
-        yield Finding("alerts", "fail", f"they cannot be delivered: {error}", "mend notify; they are tried again")
+        yield Finding(
+            "alerts",
+            "fail",
+            f"they cannot be delivered: {error}",
+            f"mend notify with {fixes.EDIT}; they are tried again",
+        )
     elif found:
         yield Finding("alerts", "ok", f"by {', '.join(target.kind for target in found)}")
     else:
-        yield Finding("alerts", "note", "they go nowhere, and show only in `looop status`; set notify to get them")
+        yield Finding(
+            "alerts",
+            "note",
+            f"they go nowhere, and show only in `looop status`; {fixes.to_set('notify', 'URL')} sends them",
+        )
 
 
 def _ledger(profile: Profile, _settings: Settings) -> Iterator[Finding]:
@@ -294,7 +307,8 @@ def _live(profile: Profile, settings: Settings) -> Iterator[Finding]:
     try:
         yield Finding("live", "ok", submit(profile, Probe(), settings.longest_wait_s))
     except LooopError as error:
-        fix = f"try the runner by hand; a key reaches it only if named in runners.{settings.runner}.env"
+        naming = fixes.to_add(f"runners.{settings.runner}.env", "VARIABLE")
+        fix = f"try the runner by hand; a key reaches it only if named, with {naming}"
         yield Finding("live", "fail", str(error), fix)
 
 

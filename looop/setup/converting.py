@@ -1,7 +1,6 @@
 """Converting a profile of the original looop. Its PLAYBOOK, goals, sensors, journal and ledger stay as they are."""
 
 import fcntl
-import json
 import os
 import re
 import shlex
@@ -19,6 +18,7 @@ from looop.model.settings import AGENT_KINDS, NO_RUNNER, Settings
 from looop.model.text import usd
 from looop.store.holder import Holder
 from looop.store.profile import Profile
+from looop.store.settings_edits import SettingsFile
 
 KEPT_IN = "original"
 
@@ -54,7 +54,7 @@ def convert(profile: Profile, source: Path, old: Mapping[str, Any]) -> list[str]
     moved = [name for name in _ITS_SCRATCH if os.path.lexists(profile.root / name) and not profile.format.exists()]
     for name in moved:
         files.move_aside(profile.root / name, profile.root / KEPT_IN / name)
-    files.write(profile.settings, json.dumps(new, indent=2, ensure_ascii=False) + "\n")
+    SettingsFile.of(profile).change_to(new)
     remarks += [f"not carried over, and moved to {KEPT_IN}/: {', '.join(moved)}"] if moved else []
     return [f"converted the original looop's settings; a copy is {kept}", *remarks, *_outdated_texts(profile)]
 

@@ -7,6 +7,7 @@ from typing import Self
 
 from looop.host import files, trees
 from looop.host.trees import Identity
+from looop.model import fixes
 from looop.model.errors import BadInput, cause_of
 from looop.model.money import Budget, Quota
 from looop.model.settings import Cluster, Settings
@@ -58,7 +59,11 @@ class Health:
         try:
             settings = read_settings(profile)
         except BadInput as error:
-            troubles.append(Trouble("settings", str(error), "a running pulse keeps its last good settings"))
+            troubles.append(
+                Trouble(
+                    "settings", str(error), f"mend it with {fixes.EDIT}; a running pulse keeps its last good settings"
+                )
+            )
         try:
             state = read_state(profile)
         except BadInput as error:

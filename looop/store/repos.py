@@ -1,17 +1,15 @@
 """Reading and changing the `repos` of `looop.json`. All else in the file stays as it is."""
 
-import json
 import re
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from looop.host import files
 from looop.model.schema import validate
 from looop.model.settings import Settings
-from looop.model.text import parse_json
 from looop.store.profile import Profile
-from looop.store.settings import watch_settings
+from looop.store.settings import read_settings
+from looop.store.settings_edits import SettingsFile, editing
 
 
 def name_of_path(profile: Profile, settings: Settings, path: Path) -> str | None:
@@ -28,20 +26,17 @@ def name_for(profile: Profile, settings: Settings, path: Path) -> str:
 
 def entry_of(profile: Profile, name: str) -> dict[str, Any]:
     """As the person wrote it. Empty if there is none."""
-    entry = _document(profile).get("repos", {}).get(name, {})
+    read_settings(profile)
+    entry = SettingsFile.of(profile).document().get("repos", {}).get(name, {})
     return {"path": entry} if isinstance(entry, str) else dict(entry)
 
 
 def write_entry(profile: Profile, name: str, entry: dict[str, Any] | None) -> Settings:
     """None removes it. Raises BadInput, and writes nothing, if the settings would not be valid."""
-    with files.locked(profile.kernel_lock.with_name("settings-lock")):
-        old = _document(profile)
+    with editing(profile) as file:
+        read_settings(profile)
+        old = file.document()
         repos = {key: value for key, value in (old.get("repos", {}) | {name: entry}).items() if value is not None}
         settings = validate(Settings, new := old | {"repos": repos}, str(profile.settings))
-        if new != old:
-            files.write(profile.settings.resolve(), json.dumps(new, indent=2, ensure_ascii=False) + "\n")
+        file.change_to(new)
     return settings
-
-
-def _document(profile: Profile) -> dict[str, Any]:
-    return dict(parse_json(watch_settings(profile).text or "{}"))

@@ -1,9 +1,14 @@
 """Reading `looop.json`."""
 
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
 from looop.host.files import Watched
 from looop.model.errors import BadInput
-from looop.model.schema import validate_json
+from looop.model.schema import validate
 from looop.model.settings import Settings
+from looop.model.text import parse_json
 from looop.model.world import SETTINGS
 from looop.store import original
 from looop.store.profile import Profile
@@ -20,13 +25,34 @@ def watch_settings(profile: Profile) -> Watched[Settings]:
 
     def parse(text: str | None) -> Settings:
         nonlocal required
-        if text is None and required:
-            raise BadInput(f"{path}: the settings file is missing")
+        if text is None:
+            refuse_a_dangling_link(path)
+            if required:
+                raise BadInput(f"{path}: the settings file is missing")
         required = text is not None
-        return Settings() if text is None else validate_json(Settings, text, str(path))
+        return Settings() if text is None else validate(Settings, document_in(text, path), str(path))
 
     return Watched(path, MAX_SETTINGS_BYTES, parse)
 
 
 def read_settings(profile: Profile) -> Settings:
     return watch_settings(profile).value
+
+
+def refuse_a_dangling_link(path: Path) -> None:
+    if path.is_symlink() and not path.exists():
+        raise BadInput(
+            f"{path}: it is a symlink to {path.readlink()}, which is missing; restore that, or remove the link"
+        )
+
+
+def document_in(text: str, path: Path) -> Any:
+    """What the person wrote, whether or not those are valid settings."""
+    with suppress(ValueError):
+        return parse_json(text)
+    from looop.store import commented_json  # Plain JSON does not wait for it to load.
+
+    try:
+        return commented_json.parse(text)
+    except ValueError as error:
+        raise BadInput(f"{path}: not valid JSON: {error}") from None

@@ -6,6 +6,7 @@ from collections.abc import Container, Sequence
 from dataclasses import replace
 from itertools import count
 
+from looop.model import fixes
 from looop.model.actions import AskHuman
 from looop.model.asks import TaskApproval
 from looop.model.errors import LooopError, Refused
@@ -13,7 +14,7 @@ from looop.model.settings import Settings
 from looop.model.tasks import MAX_OPEN_TASKS, Source, Task
 from looop.repos.source import Source as RepoSource
 from looop.sandbox.grants import grants, would_be_confined
-from looop.store import asks, commits, tasks
+from looop.store import asks, commits, seed, tasks
 from looop.store.profile import Profile
 from looop.store.writer import Writer
 from looop.supervisor import claims
@@ -27,7 +28,10 @@ def new_task(
     """One with no id or prompt yet. Raises LooopError for what could never be worked on."""
     profile, runner = writer.profile, runner or settings.worker_runner_name
     if not settings.can_work(runner):
-        raise Refused(f"runner {runner} cannot be a worker; set worker_runner to an agent CLI or a 'worker' command")
+        fix = fixes.to_set("worker_runner", next(iter(seed.installed_agents(profile)), "claude"))
+        raise Refused(
+            f"runner {runner} cannot be a worker, as it is no agent CLI and has no 'worker' command; {fix} names one"
+        )
     if repo:
         require_usable(profile, settings, repo)
     grants(profile, settings)
@@ -87,7 +91,9 @@ def as_permitted(writer: Writer, settings: Settings, task: Task, question: str) 
     """For one that no person has typed. It starts as the decider's would."""
     permission = settings.permission("start_worker", confined=task.confined)
     if permission == "deny":
-        raise Refused("permissions.start_worker is deny")
+        raise Refused(
+            f"permissions.start_worker is deny; {fixes.to_set('permissions.start_worker', 'ask')} asks you instead"
+        )
     if permission == "allow" or task.ask:
         return task
     evidence = "\n\n".join(filter(None, [task.prompt, task.verify_cmd and f"$ {task.verify_cmd}"]))

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 
+from looop.model import fixes
 from looop.model.errors import Refused
 from looop.model.settings import AGENT_KINDS, Runner
 from looop.runners.environment import runner_env
@@ -28,6 +29,8 @@ def require_a_way_to_its_model(profile: Profile, granted: Sequence[str], runner:
     login = Login(
         profile, runner.kind, runner.model, runner.args, {name: env[name] for name in runner.env if name in env}
     )
+    runner_name = next((name for name, each in settings.runners.items() if each == runner), runner.kind)
+    env_key = f"runners.{runner_name}.env"
     if not confined:
         _require_its_own_sandbox(profile, runner)
         return
@@ -36,17 +39,18 @@ def require_a_way_to_its_model(profile: Profile, granted: Sequence[str], runner:
         if is_used and not (login.own_servers or any(hosts[1:] in entry for entry in granted)):
             raise Refused(
                 f"{runner.kind} uses {cloud}, whose login looop cannot stand in for. To give workers that login, "
-                f'add "{hosts}" to sandbox.hosts, its files to sandbox.read, and its variables to the runner\'s `env`'
+                f"run {fixes.to_add('sandbox.hosts', hosts)}, {fixes.to_add('sandbox.read', 'PATH')} for each of its "
+                f"files, and {fixes.to_add(env_key, 'VARIABLE')} for each of its variables"
             )
     if (name := login.named_provider) and not (provider_named(name) or login.own_servers or granted):
         raise Refused(
             f"looop does not know where the provider {name} is. Give its base URL in {runner.kind}'s own settings, "
-            "or add its host to sandbox.hosts"
+            f"or grant its host with {fixes.to_add('sandbox.hosts', 'HOST')}"
         )
     if runner.kind == "claude" and sys.platform == "darwin" and not (login.stored or login.variables):
         raise Refused(
             "claude's login is in the keychain, which the sandbox cannot read. Run `claude setup-token`, export it as "
-            "CLAUDE_CODE_OAUTH_TOKEN, and name that in the runner's `env`"
+            f"CLAUDE_CODE_OAUTH_TOKEN, and run {fixes.to_add(env_key, 'CLAUDE_CODE_OAUTH_TOKEN')}"
         )
 
 

@@ -152,7 +152,10 @@ def test_bad_input_changes_nothing(project, loop, args, why):
         (("--setup", "echo no index; false"), ("setup failed", "no index", "looop repo add app --setup CMD")),
         (("--verify", "nosuchtool"), ("could not find nosuchtool", "--setup CMD")),
         (("--verify", "python3 -c 'import absent'"), ("absent is not installed", "--setup CMD")),
-        (("--copy", "absent", "--verify", "true"), ("there is no absent", "take it out of `copy`")),
+        (
+            ("--copy", "absent", "--verify", "true"),
+            ("there is no absent", "`looop config unset repos.app.copy absent`"),
+        ),
     ],
 )
 def test_what_cannot_run_says_which_why_and_what_to_type(project, loop, args, said):

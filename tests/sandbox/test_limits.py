@@ -99,7 +99,7 @@ def test_the_limits_hold_for_a_repos_commands(project, step):
     project.loop.configure(sandbox=MEMORY)
     done = project.loop.cli("repo", "check", "app", code=None)
     assert done.returncode != 0
-    assert re.search(r"raise\s+sandbox.max_memory_gb", done.stdout + done.stderr)
+    assert re.search(r"config\s+set\s+sandbox.max_memory_gb", done.stdout + done.stderr)
 
 
 def test_only_what_was_written_since_counts_and_a_hard_link_once(tmp_path):

@@ -165,4 +165,4 @@ def test_what_it_puts_in_its_temporary_folder_counts_as_disk(mac):
     mac.make()
     mac.loop.configure(sandbox={"max_disk_gb": 0.01})
     ended = mac.work('dd if=/dev/zero of="$TMPDIR/big" bs=1M count=20; sleep 30')
-    assert "raise sandbox.max_disk_gb" in ended.detail
+    assert "looop config set sandbox.max_disk_gb" in ended.detail
