@@ -57,4 +57,7 @@ def _of_the_runner(state: State, settings: Settings, budget: Budget | None, now:
             raising = fixes.to_unset("max_tick_usd")
         yield Trouble("budget", held.detail, f"{raising} lets it go on today")
     if held := guards.hourly_cap(state, settings, now):
-        yield Trouble("hourly-cap", held.detail, "see `looop journal --tail` for what keeps it busy")
+        more = fixes.to_set("max_decisions_per_hour", max(2 * settings.max_decisions_per_hour, 1))
+        yield Trouble(
+            "hourly-cap", held.detail, f"see `looop journal --tail` for what keeps it busy; {more} allows more"
+        )

@@ -19,7 +19,7 @@ MAX_ITEM_CHARS = 32_000
 ALIKE = 0.8
 
 _MARKER = re.compile(r"\s*(?:[-+*]|\d+[.)])\s+")
-_BOX = re.compile(r"\[([ xX]?)\](?:\s+|$)")
+_BOX = re.compile(r"\[( *[xX]? *)\](?:\s+|$|(?<!\[\])(?=\w))")
 _FINISHED = re.compile(r"(?i)\W*(done|completed?|finished|archived?)\W*")
 
 

@@ -253,6 +253,7 @@ class TestEditing:
     [
         ({"max_daily_usd": 0}, "status", "lets it go on today"),
         ({"max_tick_usd": 0}, "status", "lets it go on today"),
+        ({"max_decisions_per_hour": 0}, "status", "allows more"),
         ({"runner": "none"}, "init", "only rules.yaml decides"),
         ({}, "init --runner none", "its settings were kept"),
         ({}, "task add Work.", "cannot be a worker"),
