@@ -59,7 +59,7 @@ def test_a_worker_past_a_limit_is_stopped_with_the_setting_to_raise_and_its_work
     either.start(f"{FIX}; {script}")
     ended = either.loop.finish()
     assert (ended.state, ended.progress.fault) == ("failed", "limit"), either.loop.log()
-    assert f"raise sandbox.{min(limit)}" in ended.detail
+    assert f"`looop config set sandbox.{min(limit)} " in ended.detail
     assert either.changed() == ["M app.txt"]
 
 
