@@ -164,7 +164,7 @@ class Hosting:
         runner = order.runner and self._settings.runners.get(order.runner_name, order.runner)
         hosts = [*own.hosts, *order.job.grants.hosts]
         if runner:
-            require_a_way_to_its_model(self._profile, hosts, runner, confined=True)
+            require_a_way_to_its_model(self._profile, order.runner_name, runner, hosts, confined=True)
         return replace(
             order.job,
             worker=order.home,

@@ -10,9 +10,10 @@ from looop.loops.validation import read_spec, validate_spec
 from looop.loops.wording import adding_again
 from looop.model.errors import BadInput, Refused
 from looop.model.loopspec import Binding, Loop
-from looop.model.schema import validate_json
+from looop.model.schema import validate
 from looop.model.text import did_you_mean, digest, printable
 from looop.store.profile import Profile
+from looop.store.settings import document_in
 
 SPEC_SUFFIXES = (".yaml", ".yml", ".md")
 
@@ -89,7 +90,7 @@ class Catalog:
         if problem := spec_file.problem or binding_file.problem:
             raise BadInput(problem)
         spec = validate_spec(spec_file.text, str(spec_path), self._profile.environ).require()
-        binding = validate_json(Binding, binding_file.text, str(binding_path))
+        binding = validate(Binding, document_in(binding_file.text, binding_path), str(binding_path))
         if spec.name != name:
             raise BadInput(f"{spec_path}: loop.name is {spec.name}, but the file is named {name}; make them the same")
         if binding.production and binding.production.spec_hash != spec.digest:

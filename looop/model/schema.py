@@ -8,7 +8,7 @@ from pydantic_core import ErrorDetails
 
 from looop.model.errors import BadInput
 from looop.model.names import check_name
-from looop.model.text import clip, did_you_mean, parse_json
+from looop.model.text import clip, did_you_mean
 from looop.model.waiting import parse_duration
 
 MAX_ERRORS = 20
@@ -43,13 +43,6 @@ def validate(model: type[M], value: object, source: str) -> M:
     except ValidationError as error:
         lines = [f"{source}: {explain(model, detail)}" for detail in error.errors()[:MAX_ERRORS]]
         raise BadInput("\n".join(lines)) from None
-
-
-def validate_json(model: type[M], text: str, source: str) -> M:
-    try:
-        return validate(model, parse_json(text), source)
-    except ValueError as error:
-        raise BadInput(f"{source}: not valid JSON: {error if text.strip() else 'the file is empty'}") from None
 
 
 def explain(model: type[BaseModel], detail: ErrorDetails) -> str:

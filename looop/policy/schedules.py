@@ -1,16 +1,18 @@
 """The files in `schedules/`, as they are on disk now."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from looop.host.listing import Listing
 from looop.model.errors import BadInput
 from looop.model.names import check_name
 from looop.model.schedules import Schedule
-from looop.model.schema import validate_json
+from looop.model.schema import validate
 from looop.model.text import digest, printable
 from looop.model.world import schedule_key
 from looop.store import policy
 from looop.store.profile import Profile
+from looop.store.settings import document_in
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Schedules:
         source, text = printable(str(self._profile.schedules / file_name)), ""
         try:
             text = policy.read(self._profile, schedule_key(check_name(file_name.removesuffix(".json")))) or ""
-            return ScheduleFile(digest(text), validate_json(Schedule, text, source))
+            return ScheduleFile(digest(text), validate(Schedule, document_in(text, Path(source)), source))
         except BadInput as error:
             return ScheduleFile(digest(text), None, str(error))
         except ValueError as error:

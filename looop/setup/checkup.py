@@ -32,6 +32,7 @@ from looop.sensors.sensors import Sensors
 from looop.setup import live_checkup, mac_checkup
 from looop.setup.github_checkup import problems_of
 from looop.setup.programs import missing_program
+from looop.setup.service import Service
 from looop.snapshots.chain import Chain
 from looop.snapshots.signed_policy import SignedPolicy
 from looop.status.health import Health
@@ -69,6 +70,7 @@ def check_up(profile: Profile, *, live: bool) -> Iterator[Finding]:
         "policy": _policy,
         "sensors": _sensors_and_rules,
         "workers": _workers,
+        "service": _service,
         "macos": _macos,
         "github": _github,
         "cluster": _cluster,
@@ -196,7 +198,8 @@ def _workers(profile: Profile, settings: Settings) -> Iterator[Finding]:
     if runner and is_its_own and (missing := missing_program(profile, runner)):
         yield Finding("workers", "fail", missing, f"install it, or {fixes.to_unset('worker_runner')}")
     elif runner and not settings.cluster:
-        require_a_way_to_its_model(profile, settings.sandbox.hosts, runner, confined=sandbox_works(profile))
+        name, hosts = settings.worker_runner_name, settings.sandbox.hosts
+        require_a_way_to_its_model(profile, name, runner, hosts, confined=sandbox_works(profile))
     for name, repo in settings.repos.items():
         try:
             require_usable(profile, settings, name)
@@ -211,6 +214,13 @@ def _workers(profile: Profile, settings: Settings) -> Iterator[Finding]:
             yield Finding(
                 "repo", "note", f"{name}: its verify has not been seen to run; `looop repo check {name}` tries"
             )
+
+
+def _service(profile: Profile, _settings: Settings) -> Iterator[Finding]:
+    problems = Service(profile).private_variables()[1]
+    return (
+        Finding("service", "fail", problem, "until then the service starts without that line") for problem in problems
+    )
 
 
 def _macos(profile: Profile, settings: Settings) -> Iterator[Finding]:

@@ -8,7 +8,6 @@ from pathlib import Path
 from dotenv.parser import Binding, parse_stream
 
 from looop.host import files
-from looop.model.errors import BadInput
 
 MAX_BYTES = 256 * 1024
 
@@ -17,10 +16,7 @@ _FOR_A_SHELL = re.compile(r"\$[({]|(?:^|:)\$[A-Za-z_]|^`|^~/")
 
 def read(path: Path) -> tuple[dict[str, str], list[str]]:
     """Its variables, and what is wrong with each line that is left out. Raises BadInput if none can be read."""
-    if path.is_symlink() and not path.exists():
-        raise BadInput(f"{path}: it is a symlink to {path.readlink()}, which is missing")
-    if "\0" in (text := files.read_text(path, MAX_BYTES) or ""):
-        raise BadInput(f"{path}: not UTF-8 text; save the file as UTF-8")
+    text = files.read_text(path, MAX_BYTES) or ""
     variables, problems = {}, []
     for binding in parse_stream(io.StringIO(text)):
         if problem := _problem_in(binding):

@@ -25,10 +25,8 @@ def watch_settings(profile: Profile) -> Watched[Settings]:
 
     def parse(text: str | None) -> Settings:
         nonlocal required
-        if text is None:
-            refuse_a_dangling_link(path)
-            if required:
-                raise BadInput(f"{path}: the settings file is missing")
+        if text is None and required:
+            raise BadInput(f"{path}: the settings file is missing")
         required = text is not None
         return Settings() if text is None else validate(Settings, document_in(text, path), str(path))
 
@@ -39,15 +37,8 @@ def read_settings(profile: Profile) -> Settings:
     return watch_settings(profile).value
 
 
-def refuse_a_dangling_link(path: Path) -> None:
-    if path.is_symlink() and not path.exists():
-        raise BadInput(
-            f"{path}: it is a symlink to {path.readlink()}, which is missing; restore that, or remove the link"
-        )
-
-
 def document_in(text: str, path: Path) -> Any:
-    """What the person wrote, whether or not those are valid settings."""
+    """What the person wrote, whatever its keys. Schedules and bindings are read the same way."""
     with suppress(ValueError):
         return parse_json(text)
     from looop.store import commented_json  # Plain JSON does not wait for it to load.

@@ -11,7 +11,7 @@ from typing import Any, Self
 from looop.host import files
 from looop.model.errors import BadInput
 from looop.store.profile import Profile
-from looop.store.settings import MAX_SETTINGS_BYTES, document_in, refuse_a_dangling_link
+from looop.store.settings import MAX_SETTINGS_BYTES, document_in
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,6 @@ class SettingsFile:
 
     @classmethod
     def of(cls, profile: Profile) -> Self:
-        refuse_a_dangling_link(profile.settings)
         data = files.read_bytes(profile.settings, MAX_SETTINGS_BYTES)
         return cls(profile.settings, b"{}\n" if data is None else data)
 

@@ -20,17 +20,16 @@ _CLOUDS = {
 _NO_VALUE = ("", "0", "false")
 
 
-def require_a_way_to_its_model(profile: Profile, granted: Sequence[str], runner: Runner, *, confined: bool) -> None:
+def require_a_way_to_its_model(
+    profile: Profile, name: str, runner: Runner, granted: Sequence[str], *, confined: bool
+) -> None:
     if runner.kind not in AGENT_KINDS:
         return
     from looop.runners.logins import Login  # Loading it would slow the start of every other kind.
 
     env = runner_env(profile, runner, "work")
-    login = Login(
-        profile, runner.kind, runner.model, runner.args, {name: env[name] for name in runner.env if name in env}
-    )
-    runner_name = next((name for name, each in settings.runners.items() if each == runner), runner.kind)
-    env_key = f"runners.{runner_name}.env"
+    login = Login(profile, runner.kind, runner.model, runner.args, {key: env[key] for key in runner.env if key in env})
+    env_key = f"runners.{name}.env"
     if not confined:
         _require_its_own_sandbox(profile, runner)
         return
@@ -42,9 +41,9 @@ def require_a_way_to_its_model(profile: Profile, granted: Sequence[str], runner:
                 f"run {fixes.to_add('sandbox.hosts', hosts)}, {fixes.to_add('sandbox.read', 'PATH')} for each of its "
                 f"files, and {fixes.to_add(env_key, 'VARIABLE')} for each of its variables"
             )
-    if (name := login.named_provider) and not (provider_named(name) or login.own_servers or granted):
+    if (provider := login.named_provider) and not (provider_named(provider) or login.own_servers or granted):
         raise Refused(
-            f"looop does not know where the provider {name} is. Give its base URL in {runner.kind}'s own settings, "
+            f"looop does not know where the provider {provider} is. Give its base URL in {runner.kind}'s own settings, "
             f"or grant its host with {fixes.to_add('sandbox.hosts', 'HOST')}"
         )
     if runner.kind == "claude" and sys.platform == "darwin" and not (login.stored or login.variables):

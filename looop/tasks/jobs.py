@@ -31,7 +31,7 @@ def job_for(
         raise Refused("it was accepted for the sandbox, which no longer works; see `looop doctor`")
     runner = None if work.commit or work.outcome or for_node else settings.runner_named(task.runner)
     if runner:
-        require_a_way_to_its_model(profile, settings.sandbox.hosts, runner, confined=confined)
+        require_a_way_to_its_model(profile, task.runner, runner, settings.sandbox.hosts, confined=confined)
     return Job(
         task.id,
         task.turn_id,

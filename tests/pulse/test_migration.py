@@ -158,7 +158,7 @@ def test_each_thing_that_was_under_way_goes_on_to_its_end(loop, old):
     ended_at = old.repo.git("rev-parse", "looop/ended")
 
     assert states(loop) == STATES
-    assert (loop.json("cost"), loop.ledger) == (cost, ledger)
+    assert (loop.json("cost"), loop.ledger) == (cost | {"quotas": {}}, ledger)
     assert loop.journal == [*journal, "the profile now has format 2"]
     supervisors = {each["id"]: each["pid"] for each in workers if each["state"] == "running"}
     assert {name: loop.worker(name).as_json()["pid"] for name in ("runs", "midway-1")} == supervisors

@@ -129,3 +129,14 @@ def test_what_powershell_appended_to_a_goal_is_named_and_reaches_no_model(loop):
     assert "g.md: line 2 is not UTF-8 text (it has NULs, as UTF-16 does)" in loop.troubles
     assert "\0" not in loop.prompt
     assert "x00" not in loop.prompt
+
+
+def test_a_schedule_may_have_comments_and_a_trailing_comma(loop):
+    loop.write("schedules/a.json", '{\n  // Each morning.\n  "cron": "0 9 * * *",\n}')
+    assert (loop.json("schedule", "list")[0]["cron"], failures(loop)) == ("0 9 * * *", [])
+
+
+def test_doctor_names_a_line_of_service_env_that_cannot_be_read_and_does_not_quote_it(loop):
+    loop.home_file(".config/looop/service.env", "GOOD=1\nMY_KEY='private-value\n")
+    [finding] = failures(loop)
+    assert ("line 2" in finding["message"], "private-value" in str(finding)) == (True, False)
