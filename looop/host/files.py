@@ -223,6 +223,8 @@ def decode(data: bytes, source: str) -> str:
         text, bad_at = "", error.start
     if bad_at < 0:
         return plain_newlines(text)
+    if b"\0" * 4 in data:
+        raise BadInput(f"{source}: damaged (part of it is zeros, as a crash or a bad disk leaves)")
     line, cause = data.count(b"\n", 0, bad_at) + 1, " (it has NULs, as UTF-16 does)" if b"\0" in data else ""
     raise BadInput(f"{source}: line {line} is not UTF-8 text{cause}; save the file as UTF-8")
 

@@ -14,6 +14,7 @@ PARSE_TIMEOUT_S = 10
 
 _TOKEN = re.compile(r"\\.|\$\(|&&|\|\||\|&|[<>]&|&>|.", re.DOTALL)
 _CLOSERS = {"$(": ")", "(": ")", "`": "`", '"': '"', "'": "'", "{": "}"}
+_FAILS_AT_ZERO = re.compile(r"^[^;&!]*(?:-(?:eq|ge) [1-9]\d*|-gt \d+|\| grep -qx? [1-9]\d*)[ \]]*$")
 _COUNTS = re.compile(r"wc\b|[ef]?grep\s+(?:-\S+\s+)*(?:-[A-Za-z]*c|--count)")
 _SETS_STATE = re.compile(
     r"(?:cd|pushd|popd|export|source|\.|set|shopt|unset|alias|umask|ulimit|eval|exec|trap|declare|read)(?:\s|$)|\w+\+?="
@@ -73,7 +74,7 @@ def silent_passes(cmd: str) -> Iterator[str]:
     last = lists[0][-1]
     if "grep" in last.program and _COUNTS.match(last.text):
         yield 'a bare `grep -c` exits 0 on any match, whatever the count; compare it, as in test "$(grep -c …)" -eq 2'
-    for producer in _unguarded_counts(cmd):
+    for producer in () if _FAILS_AT_ZERO.search(cmd) else _unguarded_counts(cmd):
         yield f"if `{producer}` fails, the count is 0 and nothing shows it; run `{producer} … &&` first"
     if any(
         part.after == "|" and "<<<" in re.sub(r"""'[^']*'|"[^"]*\"""", "", part.text) for each in lists for part in each

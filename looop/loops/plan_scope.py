@@ -27,12 +27,17 @@ _NOT_FOR_CHANGE = re.compile(
 _OF_A_PART = re.compile(
     r"(?i) (?:(?:the|its|their|existing|other) (?!(?:\w+ )?(?:file|folder|director|content|code|module))\w|\w+ else)"
 )
+_FORBIDS_THEM = re.compile(
+    rf"(?i)(?:`[,、/\s]*(?:and|と)?\s*)+(?:(?::|—|-|must|should|may|shall|is|are|do|は|を|AI|が)\s*)*"
+    rf"(?:(?:not|never)(?: (?:to|be))* {_CHANGE}\W*$|(?:stays?|remains?) un(?:changed|touched)"
+    r"|read[- ]?only|off[- ]limits|(?:変更|編集|修正) ?(?:しない|禁止|不可)|[触さわ]らない)"
+)
 _EDITS = (
     r"(?:create|add|new|modif|edit|change|update|delete|remove|rename|move|test|doc|file|pr-?\d)\w*+(?: files?)?"
     r"|新規(?:作成)?|作成|追加|変更|修正|更新|削除"
 )
 _LEAD = re.compile(rf"(?i)\s*+(?:\[[ x]\])?\s*+(?:[(\[]?(?:{_EDITS})[)\]]?\s*+[:\uff1a/]?\s*+)*")
-_BETWEEN = re.compile(r"(?i)\s*+(?:\(\w+\))?\s*+(?:[,、/+&・;→]|->|<br ?/?>)?\s*+(?:and|と)?\s*")
+_BETWEEN = re.compile(r"(?i)\s*+(?:[(\uff08]\w+[)\uff09])?\s*+(?:[,、/+&・;→]|->|<br ?/?>)?\s*+(?:and|と)?\s*")
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,7 @@ def scope_of(plan: Node, section: Sequence[Node]) -> tuple[list[str], list[str]]
             )
     why = {
         "forbidden": "the plan seems to say that it must not change; if it may, list it without those words",
-        "unclear": "it is only mentioned; to allow it, begin a list item or a table's file cell with it",
+        "unclear": "it is only mentioned; to allow it, begin a list item or a table's file cell with it, in backticks",
     }
     outside = set(out_of_scope([each.path for each in inside], allowed))
     left_out = {each.path: each for each in inside if each.path in outside}
@@ -72,7 +77,7 @@ def _covering(path: str, allowed: Sequence[str]) -> str:
 
 
 def _mentions(blocks: Sequence[Node], *, is_elsewhere: bool = False) -> Iterator[Mention]:
-    """Outside the section of files, only a heading or a label that says so in plain words forbids a path."""
+    """Outside the section of files, only plain words forbid a path."""
     headings, is_introduced_as_off = Headings(), False
     forbids = _HANDS_OFF.search if is_elsewhere else _forbids
     for block in blocks:
@@ -86,12 +91,18 @@ def _mentions(blocks: Sequence[Node], *, is_elsewhere: bool = False) -> Iterator
             elif not spans(block) and _says_hands_off(said):
                 is_introduced_as_off = True
         is_off = is_introduced_as_off or any(map(forbids, headings.titles))
-        if not is_elsewhere:
-            yield from _in_block(block, is_off)
-        elif is_off and block.type in LISTS:
-            for item in (node for node in block.walk() if node.type == "inline"):
-                if re.fullmatch(r"(?:`[^`]+`[,、/\s]*)+(?:[-\u2013—:(\uff08].*)?", item.content):
-                    yield from (Mention(_as_glob(path), line_of(item), "forbidden") for path in _leading(item))
+        yield from _forbidden_in(block, is_off) if is_elsewhere else _in_block(block, is_off)
+
+
+def _forbidden_in(block: Node, is_off: bool) -> Iterator[Mention]:
+    """Elsewhere in a plan, paths are named for many reasons. Those count that an item or a paragraph begins with."""
+    for item in (node for node in block.walk() if node.type == "inline" and block.type in (*LISTS, "paragraph")):
+        paths = _leading(item) or _bare_paths(item.content.partition(" ")[0])
+        is_only_paths = re.fullmatch(
+            r"(?:(?:`[^`]+`|[\w./*-]++)[,、/\s]*)+?(?:[-\u2013—:(\uff08].*)?", item.content, re.ASCII
+        )
+        if (is_off and is_only_paths) or _FORBIDS_THEM.match(_prose(item)):
+            yield from (Mention(_as_glob(path), line_of(item), "forbidden") for path in paths)
 
 
 def _in_block(block: Node, is_off: bool, folder: str = "", *, is_nested: bool = False) -> Iterator[Mention]:
@@ -106,7 +117,7 @@ def _in_block(block: Node, is_off: bool, folder: str = "", *, is_nested: bool = 
     elif block.type in LISTS:
         for first, *rest in (item.children for item in block.children if item.children):
             lead = [path for path in _leading(first) if not is_nested or looks_like_path(path)]
-            label = re.split(r"[`:\uff1a]", words(first))[0]
+            label = re.sub(r"\S*[/.]\w\S*", "", re.split(r"[`:\uff1a]", words(first))[0])  # Not a path's own words.
             is_item_off = is_off or (not lead and _forbids(label) and not re.match(r"(?i)\W*see\b", label))
             notes = [node for each in rest for node in each.walk() if node.type == "inline" and not spans(node)]
             is_item_off |= any(_says_hands_off(_prose(note)) for note in notes if lead)
@@ -136,11 +147,13 @@ def _in_row(row: Node, lead: Sequence[str], is_off: bool) -> Iterator[Mention]:
             is_forbidden = (is_off and not lead) or index >= first_warned
             yield Mention(_as_glob(path), line, "forbidden" if is_forbidden else "unclear")
     if not spans(row) and row.type != "heading":
-        bare = (word.strip("(),;:").rstrip(".") for word in words(row).split())
-        for path in (
-            word for word in bare if re.fullmatch(r"[\w./*-]*(?:\w\.[a-z]{2,5}|\w\w\.[ch]|/\**)", word) and word != "/"
-        ):
+        for path in _bare_paths(words(row)):
             yield Mention(_as_glob(path), line, "forbidden" if is_off else "unclear")
+
+
+def _bare_paths(text: str) -> list[str]:
+    bare = (word.rstrip(".") for word in re.split(r"[\s(),;:、\uff08\uff09\uff1a]+", text))
+    return [word for word in bare if re.fullmatch(r"[\w./*-]*(?:\w\.[a-z]{2,5}|\w\w\.[ch]|/\**)", word) and word != "/"]
 
 
 def _leading(place: Node) -> list[str]:

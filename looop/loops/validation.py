@@ -20,6 +20,7 @@ from looop.model.schema import problem_in
 from looop.model.text import clip
 from looop.store.yaml import MAX_YAML_BYTES, Lines, parse_yaml
 
+_GOAL = ("loop", "goal", "description")
 MAX_FINDINGS = 200
 
 Location = Sequence[str | int]
@@ -59,8 +60,6 @@ class Validation:
 def read_spec(path: Path) -> str:
     if (text := files.read_text(path, MAX_YAML_BYTES)) is None:
         raise BadInput(f"{path}: there is no such file")
-    if "\0" in text:
-        raise BadInput(f"{path}: it holds NUL bytes, so it is not UTF-8 text; save the file as UTF-8")
     return text
 
 
@@ -85,6 +84,7 @@ def validate_spec(text: str, source: str, environ: Mapping[str, str]) -> Validat
 
     commands = dict(_commands(given))
     altered = {place: why for place in commands if (why := lines.altered_command(as_written(place, moved)))}
+    altered |= {_GOAL: why} if (why := lines.cut_text(as_written(_GOAL, moved))) else {}
     try:
         spec = LoopSpec.model_validate(given).loop
     except ValidationError as error:

@@ -23,14 +23,14 @@ def watch_rules(profile: Profile) -> Watched[list[Rule]]:
             lines = Lines(text)
             messages = (f"{source}:{lines.of(e['loc'])}: {explain(Rules, e)}" for e in error.errors()[:MAX_ERRORS])
             raise BadInput("\n".join(messages)) from None
-        _require_commands_as_written(rules, text, source)
+        _require_actions_as_written(rules, text, source)
         return rules
 
     return Watched(profile.rules, MAX_YAML_BYTES, parse)
 
 
-def _require_commands_as_written(rules: list[Rule], text: str, source: str) -> None:
+def _require_actions_as_written(rules: list[Rule], text: str, source: str) -> None:
     lines = Lines(text)
-    for place in (("rules", n, "do", key) for n, rule in enumerate(rules) for key in rule.do if key in CODE_FIELDS):
-        if why := lines.altered_command(place):
+    for place in (("rules", n, "do", key) for n, rule in enumerate(rules) for key in rule.do):
+        if why := lines.altered_command(place) if place[-1] in CODE_FIELDS else lines.cut_text(place):
             raise BadInput(f"{source}:{lines.of(place)}: {place[-1]}: {why}")

@@ -48,6 +48,13 @@ class Lines:
         node = self._find(location)[0]
         return alteration(node, self._text) if node else ""
 
+    def cut_text(self, location: Sequence[str | int]) -> str:
+        """For prose such as `Fix issue #12 and keep the API`. Empty if it is whole."""
+        node = self._find(location)[0]
+        is_plain = isinstance(node, ScalarNode) and not node.style
+        found = node and is_plain and re.match(r"[ \t]+(#\w+)", self._text[node.end_mark.index :])
+        return f"YAML cuts the text at {found[1][:20]!r}, as if a comment began there; quote the text" if found else ""
+
     def surprising_command(self, location: Sequence[str | int]) -> str:
         node = self._find(location)[0]
         return surprise(node, self._text) if node else ""

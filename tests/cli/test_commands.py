@@ -142,7 +142,7 @@ def test_sensors_are_written_listed_and_tried(loop):
 def test_doctor_gives_a_fix_for_each_failure(loop):
     loop.runner["tick"] = "/no/such/decider"
     loop.configure()
-    loop.sensor("bad", "echo hello")
+    loop.sensor("bad", "exit 3")
     loop.write("rules.yaml", "rules: 5")
     loop.write("cost.jsonl", "junk\n")
     loop.write(".tick-backoff", "")

@@ -93,7 +93,7 @@ def test_claudes_own_ways_to_keep_a_key(loop, model, files):
 @pytest.mark.parametrize(
     ("kind", "name", "text", "said"),
     [
-        ("claude", ".claude/settings.json", '{"env": {"CLAUDE_CODE_USE_VERTEX": "1"}}', 'add "*.googleapis.com" to'),
+        ("claude", ".claude/settings.json", '{"env": {"CLAUDE_CODE_USE_VERTEX": "1"}}', "--add '*.googleapis.com'"),
         ("claude", ".claude/settings.json", '{"env": ', "settings.json"),
         ("pi", ".pi/agent/settings.json", '{"defaultProvider": "unheard-of"}', "where the provider unheard-of is"),
     ],

@@ -105,3 +105,31 @@ def test_derive_says_what_it_left_out_beside_the_spec(loop):
     folder = package(loop.folder, plan("- `a.py`\n- `b.py` (read only)"))
     done = loop.cli("loop", "derive", str(folder), "--maker", "m", "--checker", "c")
     assert ("plan.md:8: `b.py` is left out" in done.stderr, "b.py" in done.stdout) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "elsewhere",
+    [
+        "## Constraints\n\n- `tests/run.sh` は AI 編集不可",
+        "## Constraints\n\n- `tests/run.sh` must not be modified.",
+        "## Notes\n\n`tests/run.sh` and `b.py` stay unchanged",
+        "## Do not touch\n\n`tests/run.sh`",
+        "## 変更しない領域\n\n- tests/run.sh",
+    ],
+)
+def test_a_path_that_another_section_forbids_is_not_allowed(tmp_path, elsewhere):
+    with pytest.raises(BadInput, match=r"says not to change `tests/run\.sh`"):
+        scope(tmp_path, plan(f"- `tests/`\n\n{elsewhere}"))
+
+
+@pytest.mark.parametrize(
+    ("files", "found"),
+    [
+        ("- `a.py`\n- src/b.py\uff08新規\uff09", (["a.py"], ["src/b.py"])),
+        ("- `src/`\n- src/context.py", (["src/**"], [])),
+        ("- `a.py`\uff08新設\uff09/ `b.py`", (["a.py", "b.py"], [])),
+        ("- `a.py`\n\n## Constraints\n\n- `a.py` must not change its public API", (["a.py"], [])),
+    ],
+)
+def test_words_around_a_path_neither_hide_nor_forbid_it(tmp_path, files, found):
+    assert scope(tmp_path, plan(files)) == found

@@ -202,7 +202,7 @@ def test_a_profile_from_a_newer_looop_is_left_untouched(loop):
         ('{"runners": {"a": {"kind": "claude", "tick": "x"}}}', "takes no 'tick'"),
         ('{"permissions": {"run_shel": "allow"}}', "did you mean 'run_shell'?"),
         ('{"allow_commands": ["*"]}', "would allow every command"),
-        ('{"interval": 5,\n}', "line 2"),
+        ('{"interval": 5\n"runner": "none"}', "line 2"),
         ("", "the file is empty"),
         ("[]", "should be an object"),
         (None, "is missing"),

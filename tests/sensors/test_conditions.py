@@ -125,3 +125,9 @@ def test_a_command_that_yaml_would_change_is_refused(loop, cmd, said):
         "rules.yaml", f"rules:\n  - name: r\n    sensor: ci\n    do:\n      action: run_shell\n      cmd: {cmd}\n"
     )
     assert said in loop.cli("tick", code=2).stderr
+
+
+def test_text_that_yaml_would_cut_is_refused(loop):
+    action = "      action: send_notification  # Loud.\n      message: See issue #12 today\n"
+    loop.write("rules.yaml", f"rules:\n  - name: r\n    sensor: ci\n    do:\n{action}")
+    assert "rules.yaml:6: message: YAML cuts the text at '#12'" in loop.cli("tick", code=2).stderr
