@@ -11,6 +11,8 @@ from looop.model.loopspec import MAX_PATHS
 from looop.repos.globs import out_of_scope
 from looop.repos.markdown import LISTS, PATH_COLUMN, Headings, line_of, looks_like_path, rows_of, spans, words
 
+MAX_SENTENCE_CHARS = 2_000
+
 _CHANGE = r"(?:touch|modif|chang|edit|alter|updat|delet|remov|rewrit|go near)\w*"
 _HANDS_OFF = re.compile(
     rf"(?i)(?:\bnot|n['\u2019]t|cannot|\bnever|\bavoid|\bno)(?: (?:to|be|ever))* {_CHANGE}"
@@ -28,7 +30,7 @@ _OF_A_PART = re.compile(
     r"(?i) (?:(?:the|its|their|existing|other) (?!(?:\w+ )?(?:file|folder|director|content|code|module))\w|\w+ else)"
 )
 _FORBIDS_THEM = re.compile(
-    rf"(?i)(?:`[,、/\s]*(?:and|と)?\s*)+(?:(?::|—|-|must|should|may|shall|is|are|do|は|を|AI|が)\s*)*"
+    rf"(?i)(?:`[,、/\s]*+(?:and|と)?\s*+)++(?:(?::|—|-|must|should|may|shall|is|are|do|は|を|AI|が)\s*)*"
     rf"(?:(?:not|never)(?: (?:to|be))* {_CHANGE}\W*$|(?:stays?|remains?) un(?:changed|touched)"
     r"|read[- ]?only|off[- ]limits|(?:変更|編集|修正) ?(?:しない|禁止|不可)|[触さわ]らない)"
 )
@@ -95,14 +97,17 @@ def _mentions(blocks: Sequence[Node], *, is_elsewhere: bool = False) -> Iterator
 
 
 def _forbidden_in(block: Node, is_off: bool) -> Iterator[Mention]:
-    """Elsewhere in a plan, paths are named for many reasons. Those count that an item or a paragraph begins with."""
+    """Elsewhere in a plan, paths are named for many reasons. Those count that are listed, or directly forbidden."""
     for item in (node for node in block.walk() if node.type == "inline" and block.type in (*LISTS, "paragraph")):
         paths = _leading(item) or _bare_paths(item.content.partition(" ")[0])
         is_only_paths = re.fullmatch(
             r"(?:(?:`[^`]+`|[\w./*-]++)[,、/\s]*)+?(?:[-\u2013—:(\uff08].*)?", item.content, re.ASCII
         )
-        if (is_off and is_only_paths) or _FORBIDS_THEM.match(_prose(item)):
-            yield from (Mention(_as_glob(path), line_of(item), "forbidden") for path in paths)
+        said, named = _prose(item)[:MAX_SENTENCE_CHARS], spans(item)
+        forbidden = paths if is_off and is_only_paths else []
+        for found in _FORBIDS_THEM.finditer(said):
+            forbidden += named[said.count("`", 0, found.start()) : said.count("`", 0, found.end())]
+        yield from (Mention(_as_glob(path), line_of(item), "forbidden") for path in forbidden if " " not in path)
 
 
 def _in_block(block: Node, is_off: bool, folder: str = "", *, is_nested: bool = False) -> Iterator[Mention]:

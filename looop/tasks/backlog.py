@@ -11,6 +11,7 @@ from pathlib import Path
 from looop.host import files
 from looop.model.errors import BadInput
 from looop.model.tasks import MAX_OPEN_TASKS, Task
+from looop.model.text import plain_output
 from looop.store import commits
 from looop.store.profile import Profile
 
@@ -36,9 +37,7 @@ def items_in(text: str, path: str) -> list[str] | None:
     """The open items of its lists, each with all that is nested in it. None if it has no list. Raises BadInput."""
     from markdown_it import MarkdownIt  # Loading it would slow every worker's start.
 
-    if "\0" in text:
-        raise BadInput(f"{path}: not UTF-8 text; save the file as UTF-8")
-    lines = text.replace("\u00a0", " ").expandtabs(4).split("\n")
+    lines = plain_output(text.encode()).replace("\u00a0", " ").expandtabs(4).split("\n")
     tokens = MarkdownIt().disable("inline").parse("\n".join(lines))
     items, is_finished = [], False
     for index, token in enumerate(tokens):

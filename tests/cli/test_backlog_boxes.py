@@ -16,3 +16,7 @@ from looop.tasks.backlog import items_in
 )
 def test_the_open_items(text, items):
     assert items_in(text, "BACKLOG.md") == items
+
+
+def test_an_item_that_was_copied_from_a_terminal_is_read_without_its_colours():
+    assert items_in("- [ ] One\n- \x1b[31m[ ] Two\x1b[0m\n", "BACKLOG.md") == ["One", "Two"]

@@ -114,6 +114,7 @@ def test_derive_says_what_it_left_out_beside_the_spec(loop):
         "## Constraints\n\n- `tests/run.sh` must not be modified.",
         "## Notes\n\n`tests/run.sh` and `b.py` stay unchanged",
         "## Do not touch\n\n`tests/run.sh`",
+        "## Notes\n\n- **Limits**: unlike `a.py`, `b.py` / `tests/run.sh` は編集禁止",
         "## 変更しない領域\n\n- tests/run.sh",
     ],
 )
