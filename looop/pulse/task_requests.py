@@ -158,7 +158,8 @@ class TaskRequests:
         writer, profile = self.writer, self.writer.profile
         with writer.transaction():
             adding.add(writer, [task], replaces_a_ready_one=task.source != "rule")
-        passed = self._queue(quiet_about=task.id).advance(lambda each: not each.loop)
+        queue = self._queue(quiet_about=task.id)
+        passed = queue.advance(lambda each: each.id == task.id if task.is_a_trial else not each.loop)
         if task.id in passed.started:
             return passed.started[task.id]
         wait = passed.waits.get(task.id) or need_of(profile, self.settings, task, calls_its_agent=True).blocked

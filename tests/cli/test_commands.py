@@ -169,6 +169,14 @@ def test_a_live_check_runs_a_real_worker_and_leaves_nothing_to_do(loop, script, 
     assert not any(loop.json("status", code=None)["tasks"].values())
 
 
+@pytest.mark.usefixtures("sandboxed")
+def test_a_live_check_starts_none_of_the_tasks_that_wait_for_a_pulse(loop):
+    loop.works("touch hello.txt")
+    loop.cli("task", "add", "Later.", "--id", "mine")
+    assert "a worker ran a command" in loop.cli("doctor", "--live").stdout
+    assert loop.worker("mine").task.turns == 0
+
+
 def test_a_live_check_obeys_the_cap_and_carries_nothing_out(loop):
     loop.configure(max_daily_usd=0.01)
     loop.then({"action": "write_goal", "id": "sneaky", "body": "x"})
