@@ -11,6 +11,7 @@ from tests.support.loop import until
 
 NAMES = [f"t{number:02}" for number in range(30)]
 TURN_USD = 0.1
+TURN_LIMIT_USD = 4 * TURN_USD  # No turn starts with less than a quarter of this, so none is cut short and run again.
 
 
 @pytest.mark.slow
@@ -21,7 +22,7 @@ def test_thirty_tasks_each_end_once_through_a_cap_a_dead_login_and_killed_pulses
         f"""test ! -e "{account}/dead" || {{ echo 'Invalid API key. Please run /login' >&2; exit 1; }}
         echo '{{"cost_usd": {TURN_USD}}}'; {OWN_FILE}"""
     )
-    loop.configure(runner="scripted", max_workers=3, max_daily_usd=1.5, max_worker_usd=0.2, max_tick_usd=0.1)
+    loop.configure(runner="scripted", max_workers=3, max_daily_usd=1.5, max_worker_usd=TURN_LIMIT_USD, max_tick_usd=0.1)
     loop.configure(sandbox={"read": [str(account)]})
     loop.cli("tick")
     decisions, kills = loop.calls, 0
