@@ -38,7 +38,8 @@ def _with_tasks(folder, *, ended, queued):
     loop.tick()
     for number in range(SEATS):
         _wait_until_it_works(loop, number)
-    assert [len(tasks.ids(loop.profile, shelf)) for shelf in tasks.SHELVES] == [SEATS, 0, queued, ended]
+    counts = [len(tasks.ids(loop.profile, shelf)) for shelf in ("active", "inbox", "queued", "ended")]
+    assert counts == [SEATS, 0, queued, ended]
     return loop
 
 
