@@ -52,9 +52,7 @@ def read_package(folder: Path) -> Package:
         try:
             data = files.read_bytes(folder / name, MAX_FILE_BYTES)
             texts[name], hashes[name] = files.decode(data or b"", str(folder / name)), sha256(data or b"")
-            if "\0" in texts[name]:
-                problems.append(f"{folder / name}: it holds NUL bytes, so it is not UTF-8 text; save it as UTF-8")
-            elif not texts[name].strip():
+            if not texts[name].strip():
                 problems.append(f"{folder / name}: is {'missing' if data is None else 'empty'}")
         except BadInput as error:
             problems.append(str(error))

@@ -5,6 +5,7 @@ import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from looop.gateway.network import Network
 from looop.gateway.proxy import PROXY_URL
 from looop.host import files
 from looop.host.bubblewrap import Mount
@@ -16,7 +17,6 @@ from looop.repos.package_settings import PackageSettings
 from looop.repos.repo import Repo
 from looop.repos.shell import Shell, View
 from looop.repos.views import throw_away_view
-from looop.sandbox.base import Network
 from looop.sandbox.mounts import is_private
 
 DOWNLOADS = Path("/looop/downloads")

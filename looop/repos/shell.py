@@ -5,12 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from looop.gateway.network import Network
 from looop.host import process
 from looop.host.bubblewrap import Mount
 from looop.model.errors import LooopError
 from looop.model.text import one_line, plain_output
 from looop.model.workers import Check, CheckResult
-from looop.sandbox.base import Access, Network, Sandbox
+from looop.sandbox.base import Access, Sandbox
 from looop.store.profile import Profile
 
 KEPT_BYTES = 6 * 1024

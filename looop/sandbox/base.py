@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from looop.gateway.network import Network as Network
+from looop.gateway.network import Network
 from looop.host import git, process
 from looop.host.bubblewrap import Mount
 from looop.store.profile import Profile
