@@ -1,14 +1,11 @@
 """What a person is shown when a run needs their word."""
 
-from looop.loops.repos import patch
 from looop.loops.wording import advice, ruling_in_words
 from looop.model.actions import AskHuman
 from looop.model.asks import Escalation
 from looop.model.loop_runs import Run
 from looop.model.text import clip, clip_middle, printable
 from looop.store.profile import Profile
-
-DIFF_CHARS = 40_000
 
 
 def escalation(profile: Profile, run: Run) -> Escalation:
@@ -25,14 +22,9 @@ def escalation(profile: Profile, run: Run) -> Escalation:
         action=AskHuman(question=profile.secrets.mask(clip(question, 3_000))),
         move=run.id,
         task=run.id,
-        evidence=with_its_diff(profile, run, "\n".join(evidence)),
+        evidence=printable(profile.secrets.mask("\n".join(evidence))),
     ).named()
 
 
 def commands_of(run: Run) -> str:
     return "\n".join(f"$ {check.cmd}" for check in run.checks)
-
-
-def with_its_diff(profile: Profile, run: Run, evidence: str) -> str:
-    diff = clip(patch(profile, run, run.round.diff.commit), DIFF_CHARS) if run.round.diff else ""
-    return printable(profile.secrets.mask(f"{evidence}\n\n{diff}".strip()))

@@ -10,6 +10,7 @@ from looop.loops.wording import STATES
 from looop.model.errors import LooopError, Refused
 from looop.model.loop_runs import Run
 from looop.model.provenance import Provenance, Step
+from looop.model.requests import A_PERSON
 from looop.model.seals import Seal
 from looop.repos.source import Source
 from looop.snapshots.chain import Chain, seal
@@ -20,16 +21,16 @@ from looop.store.writer import Writer
 from looop.tasks import steering
 
 
-def drop(writer: Writer, run_id: str) -> str:
+def drop(writer: Writer, run_id: str, by: str) -> str:
     """A run that is blocked, or could not land, has only to be taken out of the inbox."""
     task = tasks.require(writer.profile, run_id)
     if loop_runs.find(writer.profile, run_id).state != "BLOCKED" and not (task.state == "failed" and task.landing):
-        return reject(writer, run_id)
-    steering.stop(writer, task, "dropped by a person")
+        return reject(writer, run_id, by)
+    steering.stop(writer, task, f"dropped by {by}")
     return "dropped"
 
 
-def accept(writer: Writer, run_id: str) -> str:
+def accept(writer: Writer, run_id: str, by: str = A_PERSON) -> str:
     profile, run = writer.profile, loop_runs.find(writer.profile, run_id)
     if run.state in ("RUNNING", "BLOCKED") or (run.person and run.branch):
         state = f"is already {run.person}" if run.person else STATES[run.state]
@@ -43,10 +44,10 @@ def accept(writer: Writer, run_id: str) -> str:
     if ruled["changed_files"] and not run.branch and not (run := with_branch(profile, run, ruled["target_sha"])).branch:
         raise Refused(run.why)
     where = f": branch {run.branch} of {run.loop.binding.repo}" if run.branch else ", which changed nothing"
-    return _settled(writer, replace(run, person="accepted"), f"accepted run {run.id}{where}", agrees=True)
+    return _settled(writer, replace(run, person="accepted"), f"accepted run {run.id}{where}", by, agrees=True)
 
 
-def reject(writer: Writer, run_id: str) -> str:
+def reject(writer: Writer, run_id: str, by: str = A_PERSON) -> str:
     run = loop_runs.find(writer.profile, run_id)
     if run.person == "rejected" or run.state == "BLOCKED":
         raise Refused(f"run {run.id} is already {run.person or 'blocked'}, so there is nothing to reject")
@@ -61,12 +62,12 @@ def reject(writer: Writer, run_id: str) -> str:
         said += f"; {remark}"
     if run.state == "AUTO_APPROVED":
         said += f"; loop {run.loop.name} approves nothing more until `looop loop reset {run.loop.name}`"
-    return _settled(writer, replace(run, person="rejected"), said, agrees=False)
+    return _settled(writer, replace(run, person="rejected"), said, by, agrees=False)
 
 
 def reset(writer: Writer, name: str) -> str:
     profile, line = writer.profile, f"reset the breakers of {f'loop {name}' if name else 'all loops'}"
-    sealed = _seal(writer, line, {"reset": name or "all"})
+    sealed = _seal(writer, line, A_PERSON, {"reset": name or "all"})
     changes = [recording(writer, Ruled(profile.clock(), "reset", name, sealed.id))]
     expired = sorted({loop for loop in Breakers.read(profile).expired.values() if name in ("", loop)})
     remark = f"; {', '.join(expired)} still approves nothing with the spec that you rejected thrice" if expired else ""
@@ -86,11 +87,12 @@ def _withdraw(profile: Profile, run: Run, branch: str) -> tuple[Run, str]:
     return run, f"its branch {branch} could not be renamed"
 
 
-def _settled(writer: Writer, run: Run, line: str, *, agrees: bool) -> str:
+def _settled(writer: Writer, run: Run, line: str, by: str, *, agrees: bool) -> str:
     profile, changes = writer.profile, []
-    sealed = _seal(writer, line, {"run": run.id, "agrees": agrees, "commit": run.round.diff and run.round.diff.commit})
+    word: dict[str, object] = {"run": run.id, "agrees": agrees, "commit": run.round.diff and run.round.diff.commit}
+    sealed = _seal(writer, line, by, word)
     if run.ask and (ask := asks.load(writer, run.ask)):
-        changes += asks.closing(profile, ask, "approved" if agrees else "denied")
+        changes += asks.closing(profile, ask, "approved" if agrees else "denied", by=by)
     if run.person:
         record = Ruled(profile.clock(), run.person, run.loop.name, sealed.id, run.id, run.loop.version)
         changes.append(recording(writer, record))
@@ -99,10 +101,10 @@ def _settled(writer: Writer, run: Run, line: str, *, agrees: bool) -> str:
     task = tasks.load(writer, run.id)
     if task and task.state != "landed" and not (agrees and task.landing):
         changes += tasks.saving(profile, as_ruled(profile, task, run))
-    writer.stage(*changes, journal.entry(profile, f"{line} — by a person", sealed))
+    writer.stage(*changes, journal.entry(profile, f"{line} — by {by}", sealed))
     return line
 
 
-def _seal(writer: Writer, line: str, word: dict[str, object]) -> Seal:
-    account = Provenance("approval", "a person", {"Wake": [Step(f"a person {line}")]}, [], {"by": "a person"}, [word])
+def _seal(writer: Writer, line: str, by: str, word: dict[str, object]) -> Seal:
+    account = Provenance("approval", by, {"Wake": [Step(f"{by} {line}")]}, [], {"by": by}, [word])
     return seal(writer, account).seal

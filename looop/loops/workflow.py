@@ -62,7 +62,7 @@ class LoopWorkflow:
         return progress.complaints(self._spec, round) if progress.may_be_repaired(round) else []
 
     def evidence(self, task: Task) -> str:
-        return asking.with_its_diff(self.writer.profile, self._run(task), asking.commands_of(self._spec))
+        return asking.commands_of(self._spec)
 
     def repair_message(self, task: Task) -> str:
         return ""

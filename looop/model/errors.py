@@ -15,6 +15,10 @@ class Refused(LooopError):
     """A well-formed action or request that looop will not carry out."""
 
 
+class Unanswered(LooopError):
+    """A request that is still waiting for the writer."""
+
+
 class RepoTrouble(LooopError):
     """No work on a repo can go on until a person mends it."""
 

@@ -10,6 +10,9 @@ from looop.model.schedules import Schedule
 from looop.model.schema import Name, validate
 from looop.model.workers import CheckResult
 
+A_PERSON = "a person"
+"""Who a request is from, unless it says more: who that is, or where they were."""
+
 
 @dataclass(frozen=True)
 class Steer:
@@ -21,7 +24,7 @@ class Respond:
     kind: Literal["approve", "deny", "answer"]
     ask: str
     text: str = ""
-    by: str = "a person"
+    by: str = A_PERSON
 
 
 @dataclass(frozen=True)
@@ -126,6 +129,9 @@ class ChangeTask:
     task: str
     text: str = ""
     budget_usd: float | None = None
+    shown: str | None = None
+    """The commit that the person had before them, or empty if it had none. Other work is not touched."""
+    by: str = A_PERSON
 
 
 @dataclass(frozen=True)
@@ -133,6 +139,9 @@ class LandTasks:
     """All of them are queued for landing, or none."""
 
     tasks: list[str]
+    shown: dict[str, str] = field(default_factory=dict)
+    """By task, the commit that the person had before them. No other lands."""
+    by: str = A_PERSON
     kind: Literal["land"] = "land"
 
 

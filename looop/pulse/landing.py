@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from looop.model.errors import LooopError, Refused
+from looop.model.requests import ChangeTask, LandTasks
 from looop.model.settings import Settings
 from looop.model.tasks import Task
 from looop.model.text import some_of
@@ -45,16 +46,19 @@ def catch_up_on_landings(writer: Writer, settings: Settings) -> None:
             queue.catch_up()
 
 
-def land(writer: Writer, settings: Settings, task_ids: list[str]) -> str:
+def land(writer: Writer, settings: Settings, request: LandTasks) -> str:
     """Commits. A task that is landing already is tried again at once."""
     profile = writer.profile
-    named = [tasks.require(profile, task_id) for task_id in dict.fromkeys(task_ids)]
+    named = [tasks.require(profile, task_id) for task_id in dict.fromkeys(request.tasks)]
+    named = [entering.as_it_would_land(profile, settings, task) for task in named]
+    for task in (task for task in named if task.id in request.shown):
+        entering.require_shown(task, request.shown[task.id])
     new = [_with_a_persons_leave(writer, settings, task) for task in named if task.state not in ("landing", "landed")]
     again = [replace(task, returns=0) for task in named if task.state == "landing" and task.pull]
     for task in (*new, *again):
         writer.stage(*tasks.saving(profile, task))
     if new:
-        writer.stage(journal.entry(profile, f"land {some_of([task.id for task in new], 20)} — by a person"))
+        writer.stage(journal.entry(profile, f"land {some_of([task.id for task in new], 20)} — by {request.by}"))
     writer.commit()
     for queue in _queues(writer, settings):
         queue.try_afresh()
@@ -64,9 +68,9 @@ def land(writer: Writer, settings: Settings, task_ids: list[str]) -> str:
     return f"landing {some_of(unlanded, 10)}" if unlanded else "that has already landed"
 
 
-def revert(writer: Writer, settings: Settings, task_id: str, request_id: str) -> str:
+def revert(writer: Writer, settings: Settings, request: ChangeTask, request_id: str) -> str:
     """Commits."""
-    profile = writer.profile
+    profile, task_id = writer.profile, request.task
     landed, own_id = tasks.require(profile, task_id), entering.revert_id(task_id)
     if landed.state != "landed" or not (landed.repo and landed.change):
         raise Refused(f"task {task_id} is {landed.state}, so there is nothing to take back")
@@ -78,15 +82,13 @@ def revert(writer: Writer, settings: Settings, task_id: str, request_id: str) ->
     blank = adding.new_task(writer, settings, request_id, "person", repo=landed.repo, runner=None)
     source, _ = Source.with_its_branch(profile, settings, landed.repo)
     adding.add(writer, [entering.taking_back(source, landed, replace(blank, id=own_id))])
-    writer.commit(journal.entry(profile, f"revert {task_id}, as task {own_id} — by a person"))
+    writer.commit(journal.entry(profile, f"revert {task_id}, as task {own_id} — by {request.by}"))
     go_on(writer, settings)
     return f"landing {own_id}"
 
 
 def _with_a_persons_leave(writer: Writer, settings: Settings, task: Task) -> Task:
     entering.require_landable(task)
-    source, branch = Source.with_its_branch(writer.profile, settings, task.repo)
-    task = entering.as_on_its_branch(source, branch.tip, task)
     if task.state == "failed" or task.pull:
         task = replace(task, returns=0)
     return entering.with_leave(writer.profile, task, "person", workflows(writer, settings)(task).own_checks(task))

@@ -5,13 +5,15 @@ from dataclasses import replace
 from looop.loops import person
 from looop.model.asks import Ask, Escalation, ParkedAction, Question, TaskApproval
 from looop.model.errors import Refused
+from looop.model.moves import ByApproval, Move
 from looop.model.provenance import Provenance, Step
-from looop.model.requests import Respond
+from looop.model.requests import A_PERSON, Respond
 from looop.model.state import Note
 from looop.model.workers import Doubt
 from looop.snapshots.chain import Chain, seal
 from looop.snapshots.moves import parked_decision
-from looop.store import asks, journal, tasks
+from looop.store import asks, journal, records, tasks
+from looop.store.profile import Profile
 from looop.store.writer import Writer
 from looop.tasks import brief, steering
 
@@ -22,7 +24,9 @@ def respond(writer: Writer, request: Respond) -> str:
     if (ask := asks.load(writer, ask_id)) is None:
         raise Refused(f"ask {ask_id} is damaged, and was moved to damaged/")
     if ask_id in writer.state.approved:
-        raise Refused(f"ask {ask_id} was already approved")
+        return _withdraw_approval(writer, ask, request)
+    if request.kind == "approve" and _is_denied_since(writer.profile, ask_id):
+        raise Refused(f"the approval of ask {ask_id} was withdrawn")
     match ask:
         case Question():
             return _to_a_question(writer, ask, request)
@@ -31,7 +35,28 @@ def respond(writer: Writer, request: Respond) -> str:
         case TaskApproval():
             return _to_a_task(writer, ask, request)
         case Escalation():
-            return (person.accept if _agrees(request) else person.reject)(writer, ask.task)
+            return (person.accept if _agrees(request) else person.reject)(writer, ask.task, request.by)
+
+
+def _withdraw_approval(writer: Writer, ask: Ask, request: Respond) -> str:
+    """A denial counts for as long as the action has not begun."""
+    if request.kind != "deny":
+        raise Refused(f"ask {ask.id} was already approved")
+    if _has_begun(writer, ask.id):
+        raise Refused(f"ask {ask.id} was approved, and has already begun")
+    others = tuple(ask_id for ask_id in writer.state.approved if ask_id != ask.id)
+    writer.stage(state=replace(writer.state, approved=others))
+    return _close_for_the_decider(writer, ask, request)
+
+
+def _has_begun(writer: Writer, ask_id: str) -> bool:
+    move = records.load(Move, writer.profile.intent)
+    return bool(move and isinstance(move.origin, ByApproval) and move.origin.ask == ask_id)
+
+
+def _is_denied_since(profile: Profile, ask_id: str) -> bool:
+    """While a pulse is frozen, an approval and the denial that takes it back can both be waiting."""
+    return any(reply.kind == "deny" and ask_id.startswith(reply.ask) for reply in asks.replies_on_their_way(profile))
 
 
 def _to_a_question(writer: Writer, ask: Question, request: Respond) -> str:
@@ -54,13 +79,15 @@ def _to_an_action(writer: Writer, ask: ParkedAction, request: Respond) -> str:
     except Refused as refusal:
         raise Refused(f"ask {ask.id} cannot run: {refusal}") from None
     writer.stage(state=replace(writer.state, approved=(*writer.state.approved, ask.id)))
+    if request.by != A_PERSON:
+        writer.stage(journal.entry(writer.profile, f"approved ask {ask.id}: {ask.summary} — by {request.by}"))
     return f"approved: {ask.summary}"
 
 
 def _to_a_task(writer: Writer, ask: TaskApproval, request: Respond) -> str:
     profile, agrees, task = writer.profile, _agrees(request), tasks.require(writer.profile, ask.task)
     if task.loop and not agrees:
-        return person.reject(writer, task.id)
+        return person.reject(writer, task.id, request.by)
     task = replace(task, ask=None, detail="")
     if ask.purpose == "start":
         line = f"let task {task.id} start" if agrees else f"kept task {task.id} from starting"
@@ -90,7 +117,7 @@ def _close_for_the_decider(writer: Writer, ask: Ask, request: Respond) -> str:
 def _close(writer: Writer, ask: Ask, request: Respond) -> str:
     profile, settled = writer.profile, "answered" if request.kind == "answer" else "denied"
     line = f"{settled} ask {ask.id}: {ask.action.headline}" + (f" — {request.text}" if request.text else "")
-    line += f" — by {request.by}" if request.by != Respond.by else ""
+    line += f" — by {request.by}" if request.by != A_PERSON else ""
     closed = asks.closing(profile, ask, "answered" if request.kind == "answer" else "denied", request.text, request.by)
     writer.stage(journal.entry(profile, line), *closed)
     return f"{settled}: {ask.summary}"

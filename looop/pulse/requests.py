@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from looop.host import files
 from looop.model.actions import FileAction, KillWorker, WorkerAction, WriteSchedule
-from looop.model.errors import BadInput, LooopError, Refused, cause_of
+from looop.model.errors import BadInput, LooopError, Refused, Unanswered, cause_of
 from looop.model.requests import (
     AddLoop,
     AddTasks,
@@ -76,7 +76,7 @@ def submit(profile: Profile, request: Request, timeout_s: float = 30) -> str:
                 return reply.message
             raise Refused(reply.message)
         time.sleep(0.01)
-    raise LooopError("the pulse does not answer; the request waits for it in requests/. See `looop status`")
+    raise Unanswered("the pulse does not answer; the request waits for it in requests/. See `looop status`")
 
 
 def _apply_with_no_pulse(profile: Profile) -> None:
@@ -197,11 +197,12 @@ def _of_tasks(
         case LandTasks():
             return requested.land(request), []
         case ChangeTask(kind="revert"):
-            return requested.revert(request.task), []
+            return requested.revert(request), []
         case Fleet():
             line = f"restart {request.worker}: {requested.restart(request.worker)}"
         case ChangeTask():
             line = f"{request.kind} {request.task}: {requested.change(request)}"
+            return line, [journal.entry(writer.profile, f"{line} — by {request.by}")]
         case WorkerRequest(action=WorkerAction() as action):
             line = f"{action.headline}: {requested.act(action, 'person', request.runner)}"
         case _:

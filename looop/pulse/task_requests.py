@@ -17,6 +17,7 @@ from looop.store import commits, fleet, journal, tasks
 from looop.store.writer import Writer
 from looop.tasks import adding, backlog, recurring, steering
 from looop.tasks.booking import book_ended_turns
+from looop.tasks.landing import entering
 from looop.tasks.landing.telling import ASKERS
 from looop.tasks.queue import Queue
 from looop.tasks.situation import need_of
@@ -73,14 +74,14 @@ class TaskRequests:
 
     def land(self, request: LandTasks) -> str:
         self.catch_up()
-        return landing.land(self.writer, self.settings, request.tasks)
+        return landing.land(self.writer, self.settings, request)
 
     def go_on_landing(self) -> str:
         return "; ".join(landing.go_on(self.writer, self.settings))
 
-    def revert(self, task_id: str) -> str:
+    def revert(self, request: ChangeTask) -> str:
         self.catch_up()
-        return landing.revert(self.writer, self.settings, task_id, self.request_id)
+        return landing.revert(self.writer, self.settings, request, self.request_id)
 
     def _notice_merges(self) -> None:
         from looop.tasks.landing.noticing import notice_merges  # Loading it would slow every worker's start.
@@ -131,6 +132,9 @@ class TaskRequests:
     def change(self, request: ChangeTask) -> str:
         writer, profile = self.writer, self.writer.profile
         self._settle()
+        if request.shown is not None:
+            task = entering.as_it_would_land(profile, self.settings, tasks.require(profile, request.task))
+            entering.require_shown(task, request.shown)
         if request.kind == "revise":
             task = tasks.require(profile, request.task)
             return steering.revise(writer, self.settings, task, request.text, request.budget_usd)
@@ -140,8 +144,8 @@ class TaskRequests:
         if tasks.require(profile, request.task).loop:
             from looop.loops.person import drop
 
-            return drop(writer, request.task)
-        return self._stop(request.task, "dropped by a person" + (f": {request.text}" if request.text else ""))
+            return drop(writer, request.task, request.by)
+        return self._stop(request.task, f"dropped by {request.by}" + (f": {request.text}" if request.text else ""))
 
     def _start(self, action: StartWorker, source: Source, runner: str | None) -> str:
         writer, profile = self.writer, self.writer.profile

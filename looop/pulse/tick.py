@@ -42,6 +42,8 @@ def tick(session: Session, *, force: bool = False) -> Outcome:
 
 def _move_or_wait(session: Session, world: World, matches: Matches, queued: Pass, force: bool) -> Outcome:
     profile, writer, settings, now = session.profile, session.writer, session.settings, session.profile.clock()
+    if session.state.approved:
+        session.apply_requests(between_calls=False)  # One of them may take an approval back.
     if session.paused or session.stopping:
         return Outcome("paused", "stopping" if session.stopping else "`looop resume` goes on")
     if proposal := approved_move(writer) or rule_move(profile, session.state, matches):

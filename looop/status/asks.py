@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from looop.model.actions import FileAction, RunShell
-from looop.model.asks import Ask, Escalation, ParkedAction, Question
-from looop.model.errors import Refused
+from looop.model.asks import Ask, Escalation, ParkedAction, Question, TaskApproval
+from looop.model.errors import LooopError, Refused
 from looop.model.waiting import utc_time
 from looop.policy import edits
 from looop.snapshots.chain import Chain
 from looop.snapshots.moves import parked_decision
-from looop.store import asks
+from looop.store import asks, tasks
 from looop.store.profile import Profile
 from looop.store.writer import read_state
 
@@ -28,7 +28,7 @@ def waiting_asks(profile: Profile) -> tuple[list[tuple[Ask, Preview]], list[str]
     """The asks that a person has yet to reply to, and a message for each that cannot be read."""
     found, damaged = asks.read_all(profile)
     approved = read_state(profile).approved
-    return [(ask, _preview(profile, ask)) for ask in found if ask.id not in approved], damaged
+    return [(ask, preview_of(profile, ask)) for ask in found if ask.id not in approved], damaged
 
 
 def ask_as_json(ask: Ask, preview: Preview) -> dict[str, Any]:
@@ -37,13 +37,29 @@ def ask_as_json(ask: Ask, preview: Preview) -> dict[str, Any]:
     return ask.action.model_dump() | own | about | {"preview": preview.text, "problem": preview.problem}
 
 
-def _preview(profile: Profile, ask: Ask) -> Preview:
+def preview_of(profile: Profile, ask: Ask, *, with_its_diff: bool = True) -> Preview:
     match ask:
         case Question():
             return Preview("\n".join([ask.summary, *(f"- {option}" for option in ask.action.options or [])]))
         case ParkedAction():
             return replace(_preview_of_an_action(profile, ask), reason=ask.reason)
-    return Preview(f"{ask.summary}\n\n{ask.evidence}".strip(), is_diff=True)
+    evidence = f"{ask.summary}\n\n{ask.evidence}".strip()
+    try:
+        diff = _diff_behind(profile, ask) if with_its_diff and is_about_a_change(ask) else ""
+    except LooopError as error:
+        diff = f"Its change cannot be shown: {error}"
+    return Preview(f"{evidence}\n\n{diff}".strip(), is_diff=True)
+
+
+def is_about_a_change(ask: Ask) -> bool:
+    """Whether to approve it is to accept, or to run, what a worker has made."""
+    return isinstance(ask, Escalation) or (isinstance(ask, TaskApproval) and ask.purpose == "checks")
+
+
+def _diff_behind(profile: Profile, ask: Ask) -> str:
+    from looop.status.changes import diff_of  # Most asks need none of git's code.
+
+    return diff_of(profile, tasks.require(profile, str(ask.task)))
 
 
 def _preview_of_an_action(profile: Profile, ask: ParkedAction) -> Preview:

@@ -1,24 +1,49 @@
-"""A task's change, as a diff."""
+"""A task's change: exactly what a person's word on it would land."""
 
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from looop.host.git import Git
+from looop.model.errors import LooopError
 from looop.model.tasks import Task
 from looop.repos.source import Source
 from looop.store.profile import Profile
 from looop.store.settings import read_settings
 from looop.store.worker_folder import WorkerFolder
+from looop.tasks.landing.entering import as_it_would_land
 
 MAX_BYTES = 64 * 1024 * 1024
 
 
+@dataclass(frozen=True)
+class Change:
+    """Without the work of the tasks that it comes after, and with what the person has committed on its branch."""
+
+    profile: Profile
+    task: Task
+    start: str
+    commit: str
+
+    def patch(self) -> str:
+        git = replace(self._holder(), config=("core.quotePath=false",), max_output_bytes=MAX_BYTES)
+        return git.output("diff-tree", "-r", "-p", "-M", self.start, self.commit).decode(errors="replace").rstrip("\n")
+
+    def _holder(self) -> Git:
+        profile = self.profile
+        results = Git(WorkerFolder.of(profile, self.task.id).git, profile.user_env)
+        if results.folder.exists() and results.succeeds("cat-file", "-e", self.commit):
+            return results
+        repo = read_settings(profile).repo_named(str(self.task.repo))
+        return Source.find(profile, profile.expand(repo.path)).git
+
+
+def change_of(profile: Profile, task: Task) -> Change | None:
+    with suppress(LooopError):  # Its own result can be read even while its repo cannot.
+        task = as_it_would_land(profile, read_settings(profile), task)
+    return Change(profile, task, *task.change) if task.change and task.repo else None
+
+
 def diff_of(profile: Profile, task: Task) -> str:
-    """Without the work of the tasks that it comes after. Empty if it has changed nothing."""
-    if not (task.change and task.repo):
-        return ""
-    folder = WorkerFolder.of(profile, task.id)
-    git = Git(folder.git, profile.user_env)
-    if not (folder.git.exists() and git.succeeds("cat-file", "-e", task.change[1])):
-        git = Source.find(profile, profile.expand(read_settings(profile).repo_named(task.repo).path)).git
-    git = replace(git, config=("core.quotePath=false",), max_output_bytes=MAX_BYTES)
-    return git.output("diff-tree", "-r", "-p", "-M", *task.change).decode(errors="replace").rstrip("\n")
+    """Empty if it has changed nothing."""
+    change = change_of(profile, task)
+    return change.patch() if change else ""

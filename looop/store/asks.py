@@ -8,8 +8,9 @@ from typing import cast
 from looop.host import files
 from looop.model.asks import Ask, AskState, ParkedAction, Question, StoredAsk
 from looop.model.errors import BadInput, Refused
+from looop.model.requests import Respond
 from looop.model.text import one_line
-from looop.store import commits, outbox, records
+from looop.store import commits, outbox, records, requests
 from looop.store.profile import Profile
 from looop.store.writer import Writer
 
@@ -56,6 +57,17 @@ def resolve(profile: Profile, start: str) -> str:
         if start.isalnum() and (closed := records.load(_STORED, _closed_path(profile, start))):
             raise Refused(f"ask {start} was already {closed.state}")
     raise Refused(f"no ask {start!r} is waiting; `looop asks` lists them")
+
+
+def replies_on_their_way(profile: Profile) -> list[Respond]:
+    """Those that the writer has yet to apply, oldest first."""
+    found = []
+    for path in requests.pending(profile):
+        with suppress(BadInput):
+            envelope = records.load(requests.Envelope, path)
+            if envelope and isinstance(envelope.request, Respond):
+                found.append(envelope.request)
+    return found
 
 
 def opening(profile: Profile, ask: Ask) -> list[commits.Change]:

@@ -77,7 +77,7 @@ class TestRulings:
         run = runs.run(spec(scope={"allowed_paths": ["**"]}))
         assert (ended(run), loop.calls, runs.repo.branches) == (("HUMAN_ESCALATED", "1", 1), 0, ["main"])
         [ask] = loop.json("asks")
-        assert all(part in ask["preview"] for part in ("rule 1", ".github/workflows/ci.yml", "-on: push"))
+        assert all(part in ask["preview"] for part in ("rule 1", "rename from .github/workflows/ci.yml"))
         loop.respond("approve", ask["id"])
         assert (runs.all[0].person, runs.repo.branches, loop.json("asks")) == ("accepted", ["looop/mend-1", "main"], [])
 

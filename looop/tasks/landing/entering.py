@@ -7,6 +7,7 @@ from dataclasses import replace
 from looop.model.admission import Later
 from looop.model.errors import BadInput, Refused
 from looop.model.names import MAX_BRANCH_CHARS
+from looop.model.settings import Settings
 from looop.model.tasks import Approver, Landing, Task
 from looop.model.workers import Check
 from looop.repos.publishing import branches_of
@@ -36,6 +37,20 @@ def require_landable(task: Task) -> None:
         "dropped": f"`looop task revise {task.id} TEXT` takes it up again",
     }
     raise Refused(f"task {task.id} is {task.state}, not ready; {hints.get(task.state, 'land it once it is')}")
+
+
+def require_shown(task: Task, shown: str) -> None:
+    """A person's word holds for the work that they had before them, and for no other."""
+    commit = task.change[1] if task.change else ""
+    if commit != shown or task.state in ("queued", "working"):
+        raise Refused(f"task {task.id} has changed since you were shown it; look at it again")
+
+
+def as_it_would_land(profile: Profile, settings: Settings, task: Task) -> Task:
+    if not task.may_land:
+        return task
+    source, branch = Source.with_its_branch(profile, settings, task.repo)
+    return as_on_its_branch(source, branch.tip, task)
 
 
 def as_on_its_branch(source: Source, tip: str, task: Task) -> Task:
