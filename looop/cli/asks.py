@@ -9,6 +9,7 @@ from looop.cli.sending import send
 from looop.model.requests import Respond
 from looop.model.waiting import span
 from looop.status.asks import ask_as_json, waiting_asks
+from looop.store.writer import read_state
 
 AskId = Annotated[str, typer.Argument(metavar="ID", help="The ask's id, or its start.")]
 Words = Annotated[list[str], typer.Argument(metavar="TEXT", help='Your words; "-" reads them from standard input.')]
@@ -33,6 +34,8 @@ def asks(ctx: typer.Context, as_json: AsJson = False) -> None:
         if preview.problem:
             show(f"  it can no longer run: {preview.problem}", "yellow")
         show(f"  {ask.command}  or  looop deny {ask.id}\n", dim=True)
+    for ask_id in read_state(profile).approved:
+        say(f"ask {ask_id} is approved, and waits for the pulse; `looop deny {ask_id}` takes that back")
     return None if waiting else say("no ask is waiting for you; `looop inbox` also has tasks that need you")
 
 
@@ -46,7 +49,7 @@ def deny(
     ask_id: AskId,
     reason: Annotated[list[str] | None, typer.Argument(help="Told to the decider.")] = None,
 ) -> None:
-    """Turn down a parked action, or dismiss a question."""
+    """Turn down an action that has yet to run, or dismiss a question."""
     send(profile_of(ctx), Respond("deny", ask_id, text_from(" ".join(reason)) if reason else ""))
 
 

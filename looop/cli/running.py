@@ -14,7 +14,7 @@ from looop.cli.sending import send
 from looop.model import fixes
 from looop.model.requests import Fleet, Steer
 from looop.model.text import usd
-from looop.store import fleet, landings, seed, syncs
+from looop.store import seed
 from looop.store.holder import Role, running_pulse
 from looop.store.profile import Profile
 from looop.store.settings import read_settings
@@ -138,7 +138,7 @@ def down(
 
     pid = daemon.stop(profile := profile_of(ctx))
     say(f"stopped the pulse (pid {pid})" if pid else "the pulse is not running")
-    if not keep_workers and (fleet.running_ids(profile) or landings.being_tried(profile) or syncs.under_way(profile)):
+    if not keep_workers and daemon.has_helpers(profile):
         send(profile, Fleet("stop-all"))
 
 

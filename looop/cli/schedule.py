@@ -8,9 +8,7 @@ from looop.cli.console import AsJson, profile_of, say, show_json, show_table
 from looop.cli.policy import edit
 from looop.model.actions import DropSchedule, WriteSchedule
 from looop.model.schema import validate
-from looop.model.waiting import local_time, utc_time
-from looop.policy.schedules import Schedules
-from looop.store.writer import read_state
+from looop.status.schedules import schedules_of
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 
@@ -26,20 +24,13 @@ def _schedule(ctx: typer.Context, as_json: AsJson = False) -> None:
 @schedule.command("list")
 def list_schedules(ctx: typer.Context, as_json: AsJson = False) -> None:
     """List the schedules, and when each is next due."""
-    profile = profile_of(ctx)
-    timers, rows, objects = read_state(profile).timers, [], []
-    for key, file in Schedules(profile).refresh().items():
-        name, found = key.removeprefix("schedules/").removesuffix(".json"), file.schedule
-        if found is None:
-            rows.append((name, file.problem, "", ""))
-            objects.append({"name": name, "error": file.problem})
-            continue
-        due = found.timer(timers.get(key), profile.zone, profile.clock()).due
-        rows.append((name, found.when, f"next at {local_time(due)}", found.note or ""))
-        objects.append({"name": name, **found.model_dump(), "next": utc_time(due)})
+    found = schedules_of(profile_of(ctx))
     if as_json:
-        return show_json(objects)
-    return show_table(rows) if rows else say("there are no schedules")
+        show_json([each.as_json() for each in found])
+    elif found:
+        show_table([each.name, *each.in_words] for each in found)
+    else:
+        say("there are no schedules")
 
 
 @schedule.command("write")

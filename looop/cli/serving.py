@@ -12,8 +12,8 @@ from looop.model.errors import LooopError
 def ui(
     ctx: typer.Context, port: Annotated[int, typer.Option(min=0, max=65_535, help="0 picks a free one.")] = 0
 ) -> None:
-    """Serve a local page: asks, spend, the timeline, workers and loops."""
-    require_extra("ui", "starlette", "uvicorn", "jinja2")
+    """Serve a local page: review and land tasks, answer asks, and steer."""
+    require_extra("ui", "starlette", "uvicorn", "jinja2", "websockets")
     from looop.web.server import serve
 
     def announce(url: str) -> None:

@@ -5,9 +5,9 @@ import typer
 from looop.cli.console import AsJson, profile_of, show, show_json, show_table
 from looop.model.text import clip, plural
 from looop.model.waiting import span
-from looop.status.cost import quota_in_words, today_in_words
+from looop.status.cost import quota_in_words
 from looop.status.health import Health
-from looop.status.summary import status_as_json, tasks_in_words
+from looop.status.summary import money_in_words, status_as_json, tasks_in_words
 from looop.store import journal
 
 SHOWN_WORKERS = 10
@@ -35,7 +35,7 @@ def _rows(health: Health, now: float, last_moves: list[str]) -> list[tuple[str, 
     rows = [("pulse", pulse + (", paused until `looop resume`" if health.paused else ""))]
     if settings:
         rows.append(("runner", settings.runner if settings.decider else "none; only rules decide"))
-        rows.append(("today", today_in_words(health.budget)))
+    rows.append(("today", money_in_words(health)))
     rows += [("quota", quota_in_words(runner, windows)) for runner, windows in health.quotas.items()]
     if vitals.last_tick and vitals.outcome:
         rows.append(("last tick", f"{vitals.outcome.kind}, {span(now - vitals.last_tick)} ago"))

@@ -14,10 +14,9 @@ from rich.text import Text
 
 from looop.cli.console import profile_of
 from looop.model.text import one_line
-from looop.status.cost import today_in_words
 from looop.status.health import Health
-from looop.status.summary import pulse_in_words, tasks_in_words
-from looop.store import asks, journal
+from looop.status.summary import money_in_words, pulse_in_words, tasks_in_words
+from looop.store import journal
 from looop.store.profile import Profile
 
 REFRESH_S = 1
@@ -53,13 +52,13 @@ def watch(
 
 def _screen(profile: Profile, height: int) -> Group:
     health, now = Health.of(profile), profile.clock()
-    budget, waiting = health.budget, [ask for ask in asks.read_all(profile)[0] if ask.id in health.waiting_asks]
+    budget, waiting = health.budget, health.unanswered_asks
     filled = min(round(BAR_WIDTH * budget.spent_usd / budget.cap_usd), BAR_WIDTH) if budget.cap_usd else 0
     bar = [("█" * filled, "cyan"), ("░" * (BAR_WIDTH - filled) + " ", "dim")] if budget.cap_usd else []
     state = ("● healthy  ", "bold green") if health.healthy else ("● in trouble  ", "bold red")
     workers = (each for each in health.workers if each.is_current(now))
     parts: dict[str, list[Line]] = {
-        "looop": [[state, (pulse_in_words(health, now), "")], [*bar, (today_in_words(budget), "")]],
+        "looop": [[state, (pulse_in_words(health, now), "")], [*bar, (money_in_words(health), "")]],
         "Trouble": [[(each.message, "red"), (f"  {each.fix}", "dim")] for each in health.troubles],
         "Waiting for you": [[(f"{ask.id}  ", "yellow"), (ask.summary, "")] for ask in waiting],
         "Tasks": [[(summary, "")]] if (summary := tasks_in_words(health)) else [],

@@ -1,5 +1,6 @@
 """Why the loop did something, or why it does nothing."""
 
+from textwrap import indent
 from typing import Annotated
 
 import typer
@@ -40,5 +41,8 @@ def _show_snapshot(told: Explanation, now: float) -> None:
     when = f", {local_time(told.ts)} ({span(now - told.ts)} ago)" if told.ts else ""
     show(f"Snapshot {told.id}{when}\n", bold=True)
     show("\n\n".join(told.paragraphs))
+    if told.output:
+        show("\nIts command printed:", bold=True)
+        show(indent(told.output.rstrip("\n"), "  "))
     if told.kind != "landing":
         show(f"\n`looop diff {int(told.id)}` shows what it changed in the policy, if anything.", dim=True)

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from looop.host import files, process, trees
 from looop.model.errors import LooopError
-from looop.store import lock
+from looop.store import fleet, landings, lock, syncs
 from looop.store.holder import Holder, running_pulse
 from looop.store.profile import Profile
 from looop.store.vitals import Vitals
@@ -29,6 +29,11 @@ def start(profile: Profile) -> int:
         time.sleep(0.02)
     said = files.read_from(profile.pulse_log, 0, 2_000).decode(errors="replace").strip()
     raise LooopError(f"the pulse did not start: {said or 'it gave no reason'}")
+
+
+def has_helpers(profile: Profile) -> bool:
+    """Workers, landers and syncers outlive the pulse."""
+    return bool(fleet.running_ids(profile) or landings.being_tried(profile) or syncs.under_way(profile))
 
 
 def stop(profile: Profile) -> int | None:

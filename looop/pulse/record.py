@@ -18,6 +18,8 @@ def record(writer: Writer, move: Move, result: Result) -> Outcome:
     profile = writer.profile
     line = one_line(profile.secrets.mask(_line(move, result)), journal.MAX_LINE)
     changes = [journal.entry(profile, line, move.seal), commits.drop(profile.intent)]
+    if result.output and move.seal:
+        changes.append(commits.put(profile.outputs / f"{move.seal.id}.txt", result.output))
     if result.ask:
         changes += asks.opening(profile, result.ask)
     if result.kind == "unknown":

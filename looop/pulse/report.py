@@ -32,7 +32,7 @@ def report(session: Session, outcome: Outcome, matches: Matches) -> None:
         session.alert_sender.ping(session.settings)
     last_good = session.vitals.last_good_tick if outcome.kind == "failed" else now
     vitals = replace(session.vitals, last_tick=now, last_good_tick=last_good, outcome=outcome, problems=problems)
-    session.vitals = replace(vitals, error="", doing="").written(profile)
+    session.vitals = replace(vitals, error="", doing="", cap_usd=session.settings.max_daily_usd).written(profile)
 
 
 def _is_the_same(outcome: Outcome, last: Outcome | None) -> bool:

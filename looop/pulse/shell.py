@@ -39,9 +39,10 @@ def run_shell(
     )
     ended = process.run(job, stop_soon)
     output = profile.secrets.mask((ended.stdout + ended.stderr).decode(errors="replace"))
+    kept = clip_lines(output, KEPT_OUTPUT_LINES)
     if ended.stopped == "stopped":
-        return Result("unknown", "ended when looop was stopped")
+        return Result("unknown", "ended when looop was stopped", kept)
     detail = f"timed out after {span(timeout_s)}" if ended.stopped else ended.in_words
     if must_succeed and not ended.ok:
-        return Result("failed", f"{detail}: {one_line(output[-300:])}" if output.strip() else detail)
-    return Result("acted", detail, clip_lines(output, KEPT_OUTPUT_LINES))
+        return Result("failed", f"{detail}: {one_line(output[-300:])}" if output.strip() else detail, kept)
+    return Result("acted", detail, kept)

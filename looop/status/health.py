@@ -3,11 +3,13 @@
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 from looop.host import files, trees
 from looop.host.trees import Identity
 from looop.model import fixes
+from looop.model.asks import Ask
 from looop.model.errors import BadInput, cause_of
 from looop.model.money import Budget, Quota
 from looop.model.settings import Cluster, Settings
@@ -15,11 +17,11 @@ from looop.model.state import State
 from looop.model.troubles import Trouble
 from looop.model.waiting import local_time, span
 from looop.pulse.troubles import stored_troubles
-from looop.store import allowances, fleet, tasks
+from looop.store import allowances, asks, fleet, tasks
 from looop.store.holder import Holder, running_pulse
 from looop.store.ledger import Ledger
 from looop.store.profile import Profile
-from looop.store.settings import read_settings
+from looop.store.settings import read_settings, settings_in_force
 from looop.store.vitals import FROZEN_AFTER_S, Vitals
 from looop.store.writer import read_state
 
@@ -30,6 +32,7 @@ PROBE_TIMEOUT_S = 2
 
 @dataclass(frozen=True)
 class Health:
+    profile: Profile
     pulse: Identity | None
     paused: bool
     vitals: Vitals
@@ -37,8 +40,6 @@ class Health:
     budget: Budget
     quotas: dict[str, list[Quota]]
     waiting_asks: list[str]
-    workers: list[fleet.WorkerStatus]
-    """Those at work, and the latest others."""
     task_counts: dict[str, int]
     """How many are on each shelf but the last."""
     runs: list[str]
@@ -50,6 +51,25 @@ class Health:
     @property
     def healthy(self) -> bool:
         return not self.troubles
+
+    @cached_property
+    def workers(self) -> list[fleet.WorkerStatus]:
+        """Those at work, and the latest others."""
+        return [fleet.status_of(self.profile, task) for task in tasks.latest(self.profile, SHOWN_TASKS) if task.turns]
+
+    @cached_property
+    def asks(self) -> list[Ask]:
+        """Oldest first, with those that are approved and have yet to run."""
+        return asks.read_all(self.profile)[0]
+
+    @property
+    def unanswered_asks(self) -> list[Ask]:
+        waiting = set(self.waiting_asks)
+        return [ask for ask in self.asks if ask.id in waiting]
+
+    @property
+    def knows_the_cap(self) -> bool:
+        return bool(self.settings) or self.vitals.cap_usd != "unknown"
 
     @classmethod
     def of(cls, profile: Profile) -> Self:
@@ -68,18 +88,19 @@ class Health:
             state = read_state(profile)
         except BadInput as error:
             troubles.append(Trouble("state", str(error), "the next tick sets it aside and goes on"))
-        troubles += stored_troubles(profile, state, settings or Settings(), ledger)
+        in_force = settings or settings_in_force(profile)
+        troubles += stored_troubles(profile, state, in_force, ledger)
         if settings and settings.cluster and all(each.key != "fleet:" for each in troubles):
             troubles += _of_the_cluster(settings.cluster)
         waiting = [ask_id for ask_id in files.stems_in(profile.asks, ".json") if ask_id not in state.approved]
-        budget = allowances.budget(profile, ledger, settings or Settings())
+        budget = allowances.budget(profile, ledger, in_force)
         timers = [(timer.due, key) for key, timer in state.timers.items()]
         timers += [(timer.due, f"loop {name}") for name, timer in state.loop_timers.items()]
         timers += [(state.follow_up.until, "another look that it asked for")] if state.follow_up else []
         vitals = vitals if Holder.live(profile) else replace(vitals, doing="")
         runs = files.stems_in(profile.active_runs, ".json")
-        workers = [fleet.status_of(profile, task) for task in tasks.latest(profile, SHOWN_TASKS) if task.turns]
         return cls(
+            profile=profile,
             pulse=pulse,
             paused=profile.paused.exists(),
             vitals=vitals,
@@ -87,7 +108,6 @@ class Health:
             budget=budget,
             quotas=state.current_quotas(profile.clock()),
             waiting_asks=waiting,
-            workers=workers,
             task_counts={shelf: len(tasks.ids(profile, shelf)) for shelf in tasks.SHELVES[:-1]},
             runs=runs,
             troubles=troubles,

@@ -1,6 +1,7 @@
 """All that needs the person, until they have dealt with it."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any, Literal, Self, get_args
@@ -11,13 +12,14 @@ from looop.model.tasks import Task
 from looop.model.text import one_line, usd
 from looop.model.waiting import local_day, utc_time
 from looop.status.health import Health
-from looop.store import asks, tasks
+from looop.store import tasks
 from looop.store.ledger import Ledger
 from looop.store.profile import Profile
 
 COUNTED_ENDINGS = 1_000
 
 ItemKind = Literal["ready", "review", "doubt", "asks", "approve", "no-money", "waits", "gave-up", "failed", "trouble"]
+KINDS: tuple[ItemKind, ...] = get_args(ItemKind)
 
 
 @dataclass(frozen=True)
@@ -39,16 +41,21 @@ class Inbox:
 
     @classmethod
     def of(cls, profile: Profile) -> Self:
-        health, needy = Health.of(profile), sorted(tasks.read(profile, "inbox"), key=lambda task: task.created)
-        waiting = [ask for ask in asks.read_all(profile)[0] if ask.id in health.waiting_asks]
+        return cls.given(Health.of(profile), tasks.read(profile, "inbox"))
+
+    @classmethod
+    def given(cls, health: Health, on_its_shelf: Iterable[Task]) -> Self:
+        profile, settings = health.profile, health.settings or Settings()
+        needy = sorted(on_its_shelf, key=lambda task: task.created)
+        waiting = health.unanswered_asks
         asking = {ask.task for ask in waiting}
-        items = [_of_a_task(task, health.settings or Settings()) for task in needy if task.id not in asking]
+        items = [_of_a_task(task, settings) for task in needy if task.id not in asking]
         items += map(_of_an_ask, waiting)
         items += _of_the_landing(profile) if health.task_counts["landing"] else []
         has_work = any(health.task_counts[shelf] for shelf in ("active", "queued", "landing"))
         troubles = (each for each in health.troubles if each.alerts or (each.key == "pulse" and has_work))
         items += (Item("trouble", each.key, one_line(each.message), command=each.fix) for each in troubles)
-        items.sort(key=lambda item: get_args(ItemKind).index(item.kind))
+        items.sort(key=lambda item: KINDS.index(item.kind))
 
         first_day = local_day(min([profile.clock(), *(task.created for task in needy), *(ask.ts for ask in waiting)]))
         since = datetime.combine(first_day, datetime.min.time()).timestamp()

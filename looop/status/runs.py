@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
+from looop.loops.wording import STATES
 from looop.model.loop_runs import Run
 from looop.model.text import one_line, usd
 from looop.model.waiting import local_time, utc_time
@@ -35,7 +36,7 @@ def run_as_json(run: Run) -> dict[str, Any]:
 
 def run_in_words(run: Run) -> Iterator[str]:
     """A title, and then the lines under it."""
-    yield f"{run.id}  {run.state}" + (f", then {run.person} by a person" if run.person else "")
+    yield f"{run.id} was {run.person} by a person" if run.person else f"{run.id} {STATES[run.state]}"
     yield f"started {local_time(run.started)} by {run.trigger}, on {run.base[:12]}; {usd(run.cost_usd)} in all"
     for number, each in enumerate(run.rounds, 1):
         if each.diff:

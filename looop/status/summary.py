@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from looop.model.text import usd
 from looop.model.waiting import span, utc_time
-from looop.status.cost import quotas_as_json
+from looop.status.cost import quotas_as_json, today_in_words
 from looop.status.health import Health
 
 
@@ -16,6 +17,12 @@ def pulse_in_words(health: Health, now: float) -> str:
         vitals.doing or ticked,
     ]
     return " · ".join(filter(None, parts)) if health.pulse else "the pulse is not running"
+
+
+def money_in_words(health: Health) -> str:
+    if health.knows_the_cap:
+        return today_in_words(health.budget)
+    return f"{usd(health.budget.spent_usd)} spent; the cap cannot be read, so nothing starts"
 
 
 def status_as_json(health: Health) -> dict[str, Any]:

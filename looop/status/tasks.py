@@ -18,7 +18,7 @@ from looop.model.workers import Doubt
 from looop.store import landings, syncs, tasks
 from looop.store.ledger import Ledger
 from looop.store.profile import Profile
-from looop.store.settings import read_settings
+from looop.store.settings import settings_in_force
 from looop.store.writer import read_state
 from looop.tasks.situation import need_of, situation_of
 
@@ -101,9 +101,7 @@ class TaskViews:
 
     @cached_property
     def settings(self) -> Settings:
-        with suppress(BadInput):
-            return read_settings(self._profile)
-        return Settings()
+        return settings_in_force(self._profile)
 
     @cached_property
     def _situation(self) -> Situation:
@@ -140,10 +138,13 @@ class TaskViews:
         found = {task.id: task for task in tasks.read(profile, "ended", ended_ids)}
         found |= {task.id: task for shelf in tasks.SHELVES[:-1] for task in tasks.read(profile, shelf)}
         ordered = sorted(found.values(), key=lambda task: (task.created, task.order))
-        return [*map(self.of, ordered), *map(_of_a_schedule, tasks.recurring(profile))]
+        return [*map(self.of, ordered), *self.scheduled()]
+
+    def scheduled(self) -> list[TaskStatus]:
+        return [_of_a_schedule(each) for each in tasks.recurring(self._profile)]
 
     def named(self, task_id: str) -> TaskStatus:
-        scheduled = (_of_a_schedule(each) for each in tasks.recurring(self._profile) if each.template.id == task_id)
+        scheduled = (each for each in self.scheduled() if each.task.id == task_id)
         return next(scheduled, None) or self.of(tasks.require(self._profile, task_id))
 
     def _wait_of(self, task: Task) -> Later:

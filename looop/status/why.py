@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from looop.host import files
 from looop.model.text import clip, one_line, plural, usd
 from looop.model.waiting import local_time, span
 from looop.model.world import SETTINGS
@@ -25,6 +26,8 @@ class Explanation:
     saw: list[dict[str, str]]
     decision: str
     outcome: str | None
+    output: str
+    """What its command printed. This is not part of the signed record."""
     cost_usd: float
     verified: bool
     signature: str
@@ -50,6 +53,7 @@ def explain(chain: Chain, entry: Entry) -> Explanation:
         [vars(material) for material in materials_in(snapshot)] if snapshot else [],
         "\n".join(block.text for block in snapshot.expression) if snapshot else "",
         chain.journal_line(entry),
+        files.read_from(chain.profile.outputs / f"{entry.id}.txt", 0).decode(errors="replace"),
         float(cost) if cost.replace(".", "", 1).isdecimal() else 0.0,
         not entry.judgement.problems,
         str(entry.judgement),
@@ -78,7 +82,7 @@ def _paragraphs(told: Explanation) -> Iterator[str]:
     yield f"{cost} The record is {told.signature}, and is unchanged." if told.verified else cost
 
 
-def why_idle(chain: Chain, health: Health) -> list[str]:
+def why_idle(chain: Chain, health: Health, *, with_the_last_move: bool = True) -> list[str]:
     vitals, now = health.vitals, chain.profile.clock()
     troubles = [sentence(f"{each.message}; {each.fix}" if each.fix else each.message) for each in health.troubles]
     running = [each.task.id for each in health.workers if each.state == "running"]
@@ -92,7 +96,7 @@ def why_idle(chain: Chain, health: Health) -> list[str]:
         " ".join(troubles),
         f"{looked}. {_silence(health)}".strip(),
         f"It is waiting on {_joined([wait for wait in waits if wait])}." if any(waits) else "",
-        _last_move(chain),
+        _last_move(chain) if with_the_last_move else "",
     ]
     return list(filter(None, paragraphs))
 

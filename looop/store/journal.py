@@ -1,7 +1,7 @@
 """`journal.md`: one line a move, in local time. It is never pruned, and so never read whole."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from looop.host import files
@@ -51,6 +51,25 @@ def sealed_line(profile: Profile, number: int, near: int) -> str | None:
 def tail(profile: Profile, count: int, end: int | None = None) -> list[str]:
     lines = files.last_lines(profile.journal, count, files.size(profile.journal) if end is None else end)
     return [profile.secrets.mask(line) for line in lines]
+
+
+def backwards(profile: Profile, end: int, words: Sequence[str] = ()) -> Iterator[tuple[int, str]]:
+    """The lines before offset `end` that hold all of `words`, in any case. Newest first, each with its offset."""
+    wanted, rest = [word.casefold() for word in words], b""
+
+    def has_them(data: bytes) -> bool:
+        text = data.decode(errors="replace").casefold()
+        return all(word in text for word in wanted)
+
+    while end > 0:
+        start = max(end - files.BLOCK_BYTES, 0)
+        block = files.read_from(profile.journal, start, end - start) + rest
+        offset = start + len(block) + 1
+        rest, end = block.partition(b"\n")[0] if start else b"", start
+        for line in reversed(block.split(b"\n")[bool(start) :]) if has_them(block) else []:
+            offset -= len(line) + 1
+            if line.strip() and has_them(line):
+                yield offset, line.decode("utf-8-sig", "replace").rstrip("\r")
 
 
 def fields_of(line: str) -> dict[str, str | None]:

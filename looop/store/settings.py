@@ -12,6 +12,7 @@ from looop.model.text import parse_json
 from looop.model.world import SETTINGS
 from looop.store import original
 from looop.store.profile import Profile
+from looop.store.vitals import Vitals
 
 MAX_SETTINGS_BYTES = 256 * 1024
 
@@ -35,6 +36,14 @@ def watch_settings(profile: Profile) -> Watched[Settings]:
 
 def read_settings(profile: Profile) -> Settings:
     return watch_settings(profile).value
+
+
+def settings_in_force(profile: Profile) -> Settings:
+    """For a view. While the file is broken, the pulse keeps to its last good cap, and not to the default one."""
+    with suppress(BadInput):
+        return read_settings(profile)
+    cap_usd = Vitals.read(profile).cap_usd
+    return Settings(max_daily_usd=None if cap_usd == "unknown" else cap_usd)
 
 
 def document_in(text: str, path: Path) -> Any:

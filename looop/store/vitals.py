@@ -3,7 +3,7 @@
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 from looop.host import files
 from looop.model.errors import BadInput
@@ -29,6 +29,8 @@ class Vitals:
     """What slow thing the tick under way is at."""
     problems: tuple[Trouble, ...] = ()
     """What the last tick found wrong with the files that people write."""
+    cap_usd: float | Literal["unknown"] | None = "unknown"
+    """The daily cap of its last good settings."""
 
     @classmethod
     def read(cls, profile: Profile) -> Self:

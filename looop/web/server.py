@@ -1,100 +1,96 @@
-"""Serving the page, on loopback only. Its token is in this process and in the address, never on disk or in a cookie.
-
-A cookie would be sent to every other server on this host, whatever its port.
-"""
+"""Serving the page, on loopback only: each view, the socket that keeps it current, its parts, and its commands."""
 
 import secrets
 import socket
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 import uvicorn
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
-from starlette.middleware import Middleware
-from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, PlainTextResponse, Response
-from starlette.routing import Mount, Route
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import BaseRoute, Mount, Route, WebSocketRoute
 from starlette.staticfiles import StaticFiles
+from starlette.websockets import WebSocket
 
 from looop.model.errors import BadInput, LooopError, cause_of
-from looop.model.requests import Respond
-from looop.pulse.requests import submit
 from looop.store.profile import Profile
-from looop.web.page import Page
+from looop.web import commands, live
+from looop.web.guard import HOST, Guard
+from looop.web.site import Site, View
+from looop.web.views import goals, history, inbox, loops, spend, task, task_list
 
-HOST = "127.0.0.1"
-MAX_REPLY_BYTES = 32_000
+MAX_FORM_BYTES = 2 * 1024 * 1024
 
-_HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; "
-    "img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
-    "Cache-Control": "no-store",
-    "Referrer-Policy": "same-origin",
-    "X-Content-Type-Options": "nosniff",
+VIEWS: dict[str, View] = {
+    "/": inbox.view,
+    "/tasks": task_list.view,
+    "/tasks/{task}": task.view,
+    "/history": history.view,
+    "/goals": goals.view,
+    "/loops": loops.view,
+    "/spend": spend.view,
 }
+PARTS: dict[str, Callable[[Site, Request], Response]] = {
+    "/tasks/{task}/diff/{commit}": task.diff,
+    "/tasks/{task}/diff/{commit}/{file:int}/{block:int}": task.highlighted_block,
+    "/tasks/{task}/log": task.log,
+    "/tasks/{task}/reports/{name:path}": task.report,
+    "/history/{snapshot}": history.why,
+}
+"""What is large or slow, and so is fetched only when it is looked at."""
 
 
 def serve(profile: Profile, port: int, announce: Callable[[str], None]) -> None:
-    with socket.create_server((HOST, port)) as listener, suppress(KeyboardInterrupt):
-        port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
-        config = uvicorn.Config(_app(profile, port, token), log_level="error", access_log=False, server_header=False)
-        announce(f"http://{HOST}:{port}/?token={token}")
-        uvicorn.Server(config).run([listener])
-
-
-def _app(profile: Profile, port: int, token: str) -> Starlette:
-    page = Page(profile)
-
-    async def guard(request: Request, handle: RequestResponseEndpoint) -> Response:
-        why_not = _refusal(request, port, token)
-        response = PlainTextResponse(why_not, 403) if why_not else await handle(request)
-        response.headers.update(_HEADERS)
-        return response
-
-    def explain_error(_request: Request, error: Exception) -> Response:
-        return PlainTextResponse(profile.secrets.mask(cause_of(error)), 409)
-
-    async def reply(request: Request) -> Response:
-        words = await _words(request)
-        if (kind := request.path_params["kind"]) not in ("approve", "deny", "answer") or (
-            kind == "answer" and not words
-        ):
-            raise BadInput("an answer needs some words")
-        return PlainTextResponse(
-            await run_in_threadpool(submit, profile, Respond(kind, request.path_params["id"], words))
+    site = Site(profile, token=secrets.token_urlsafe(24))
+    with socket.create_server((HOST, port)) as listener, closing(live.Changes(profile)) as changes:
+        port = listener.getsockname()[1]
+        explain = partial(_explain, site)
+        app = Starlette(routes=list(_routes(site, changes)), exception_handlers={LooopError: explain, OSError: explain})
+        config = uvicorn.Config(
+            Guard(app, port, site.token),
+            lifespan="off",
+            ws="websockets-sansio",
+            ws_max_size=MAX_FORM_BYTES,
+            log_level="error",
+            access_log=False,
+            server_header=False,
         )
-
-    return Starlette(
-        routes=[
-            Route("/", lambda _: HTMLResponse(page.whole(token))),
-            Route("/why/{id}", lambda request: HTMLResponse(page.why(request.path_params["id"]))),
-            Route("/log/{id}", lambda request: HTMLResponse(page.log(request.path_params["id"]))),
-            Route("/asks/{id}/{kind}", reply, methods=["POST"]),
-            Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
-        ],
-        middleware=[Middleware(BaseHTTPMiddleware, dispatch=guard)],
-        exception_handlers={LooopError: explain_error, OSError: explain_error},
-    )
+        announce(f"http://{HOST}:{port}/?token={site.token}")
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
 
 
-def _refusal(request: Request, port: int, token: str) -> str:
-    """Another site can make a browser send requests here, and can give its own name this address."""
-    host, origin = request.headers.get("host"), request.headers.get("origin")
-    if host not in (f"{HOST}:{port}", f"localhost:{port}"):
-        return "This page is served only as 127.0.0.1 or localhost."
-    if origin != f"http://{host}" and (origin or request.method != "GET"):
-        return "The request did not come from this page."
-    if not secrets.compare_digest(request.query_params.get("token", "").encode(), token.encode()):
-        return "Open the address that `looop ui` printed, with its token."
-    return ""
+def _routes(site: Site, changes: live.Changes) -> Iterator[BaseRoute]:
+    for path, view in VIEWS.items():
+        yield Route(path, partial(_show, site, view))
+        yield WebSocketRoute(path, partial(_follow, site, changes, view))
+    for path, part in PARTS.items():
+        yield Route(path, partial(part, site))
+    yield Route("/do/{command}", partial(_do, site), methods=["POST"])
+    yield Mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
 
 
-async def _words(request: Request) -> str:
+def _show(site: Site, view: View, request: Request) -> Response:
+    return HTMLResponse(site.page(view, request))
+
+
+async def _follow(site: Site, changes: live.Changes, view: View, tab: WebSocket) -> None:
+    await live.follow(tab, changes, partial(site.page, view, tab), site.drafts)
+
+
+async def _do(site: Site, request: Request) -> Response:
     body = b""
     async for chunk in request.stream():
-        if len(body := body + chunk) > MAX_REPLY_BYTES:
-            raise BadInput(f"the text is longer than {MAX_REPLY_BYTES:,} bytes")
-    return body.decode(errors="replace").strip()
+        body += chunk
+        if len(body) > MAX_FORM_BYTES:
+            raise BadInput(f"the text is longer than {MAX_FORM_BYTES // 1024**2} MiB")
+    said = await run_in_threadpool(commands.run, site, request.path_params["command"], body)
+    return HTMLResponse(site.in_words(said))
+
+
+def _explain(site: Site, _request: Request, error: Exception) -> Response:
+    return HTMLResponse(site.in_words(cause_of(error)), 409)

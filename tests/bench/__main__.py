@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.bench import calls, commands, gateway, landing, queue, repos, ticks
+from tests.bench import calls, commands, gateway, landing, page, queue, repos, ticks
 from tests.support.machine import clean_environment
 
 MEASURES = {
@@ -27,6 +27,8 @@ MEASURES = {
     "one-line": repos.one_line,
     "landing": landing.landing,
     "gateway": gateway.gateway,
+    "page": page.first_screen,
+    "diff": page.long_diff,
 }
 
 

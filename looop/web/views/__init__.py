@@ -1,0 +1,1 @@
+"""One module for each view, with the parts that it fetches later."""
