@@ -73,7 +73,8 @@ class Tools:
 
     def asks(self) -> Json:
         """The questions and parked actions that wait for the person."""
-        return {"asks": [ask_as_json(*each) for each in waiting_asks(self._profile)[0]]}
+        found = [ask_as_json(*each) for each in waiting_asks(self._profile)[0]]
+        return {"asks": [each | {"preview": clip(each["preview"], DIFF_CHARS)} for each in found]}
 
     def inbox(self) -> Json:
         """All that needs the person: ready tasks, doubts, questions, failures and troubles."""

@@ -29,6 +29,7 @@ from looop.setup import configuring
 from looop.store import policy, records
 from looop.store.holder import running_pulse
 from looop.store.profile import Profile
+from looop.tasks.backlog import read_items
 from looop.web.comments import revision_from
 from looop.web.site import Site
 
@@ -79,7 +80,7 @@ def _about_tasks(site: Site, command: str, form: Form) -> Request:
     task_id, shown = form["task"], form.get("shown")
     match command:
         case "add":
-            return _new_task(form)
+            return _new_tasks(site.profile, form)
         case "land":
             commits = {name.removeprefix("land:"): form[name] for name in form if name.startswith("land:")}
             return LandTasks(list(commits), commits, BY)
@@ -102,16 +103,21 @@ def _answer(form: Form) -> str:
     return "\n".join(parts)
 
 
-def _new_task(form: Form) -> AddTasks:
+def _new_tasks(profile: Profile, form: Form) -> AddTasks:
     given = {name: text.strip() for name, text in form.items() if text.strip()}
+    backlog = profile.expand(given["backlog"]).resolve() if "backlog" in given else None
+    if backlog and given.keys() & {"prompt", "new_id", "cron"}:
+        raise BadInput("a backlog takes no text, id or repetition")
+    prompts = read_items(backlog) if backlog else [form["prompt"].strip()]
     return AddTasks(
-        [NewTask(form["prompt"].strip(), given.get("new_id"))],
+        [NewTask(prompt, given.get("new_id")) for prompt in prompts],
         repo=given.get("repo"),
         after=form["after"].replace(",", " ").split(),
         verify=given.get("verify"),
         runner=given.get("runner"),
         budget_usd=_budget(form),
         cron=given.get("cron"),
+        backlog=str(backlog) if backlog else None,
     ).checked()
 
 

@@ -20,6 +20,9 @@ from looop.web.diffs import Diffs
 from looop.web.drafts import Drafts
 from looop.web.shelves import Shelves
 
+_CODE = re.compile(r"`((?:[^`\n]|`\w[^`\n]*`){1,2000})`")
+"""A command in backticks may hold backticks of its own, which stay."""
+
 
 @dataclass(frozen=True)
 class Visit:
@@ -92,7 +95,7 @@ class Site:
 
     def in_words(self, message: str) -> Markup:
         """What stands between backticks is set as code."""
-        return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(self._as_text(message)))))
+        return Markup(_CODE.sub(r"<code>\1</code>", str(escape(self._as_text(message)))))
 
     def _ago(self, ts: float) -> str:
         return f"{span(max(self.profile.clock() - ts, 0))} ago"

@@ -52,6 +52,8 @@ class Tabs:
     def __init__(self, loop, browser):
         self._loop, self._browser = loop, browser
         self._opened, self.server, self.wrongs = [], None, []
+        self.agrees = True
+        """What the person says when the page asks whether they mean it."""
 
     def open(self, path="/", **options):
         self._loop.restart()
@@ -60,7 +62,7 @@ class Tabs:
         page.on("request", lambda request: request.url.startswith(allowed) or self.wrongs.append(request.url))
         page.on("pageerror", lambda error: self.wrongs.append(str(error)))
         page.on("console", lambda said: "Content Security Policy" not in said.text or self.wrongs.append(said.text))
-        page.on("dialog", lambda dialog: dialog.accept())
+        page.on("dialog", lambda dialog: dialog.accept() if self.agrees else dialog.dismiss())
         with page.expect_websocket() as socket:
             page.goto(self.server.url(path))
         socket.value.wait_for_event("framereceived")

@@ -86,22 +86,26 @@ def test_an_approval_that_waits_says_so_and_can_be_withdrawn(loop, tabs, pulse):
 
 
 def test_what_an_approved_command_printed_is_under_its_move(loop, tabs):
-    asking(loop, shell("seq 101 113; exit 3"))
+    asking(loop, shell("seq `echo 101` 113; exit 3"))
     loop.pulse()
     page = tabs.open()
     press(page, "Approve", "approved")
+    expect(page.locator("#moves code").first).to_have_text("seq `echo 101` 113; exit 3")
     page.locator("#moves summary", has_text="exit 3 — approved as ask").click()
     expect(page.locator(".why .output")).to_have_text("\n".join(map(str, range(101, 114))))
     assert any(line.startswith("approved ask") and line.endswith("on the page") for line in loop.journal)
 
 
-def test_the_reason_for_a_denial_reaches_the_decider_and_enter_approves_nothing(loop, tabs):
+def test_the_reason_for_a_denial_reaches_the_decider_and_is_not_dropped_unseen(loop, tabs):
     asking(loop, shell("touch ran"))
     page = tabs.open()
     page.get_by_label("Why not").press_sequentially("Not on a Friday.\n")
+    tabs.agrees = False
+    button(page, "Approve").click()
     press(page, "Deny", "denied")
     loop.tick()
     assert "Not on a Friday." in loop.prompt
+    assert not any(line.startswith("approved") for line in loop.journal)
 
 
 @pytest.mark.usefixtures("sandboxed")

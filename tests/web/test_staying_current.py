@@ -54,6 +54,7 @@ def test_a_suspended_server_is_noticed_and_so_is_its_return(loop, tabs):
     tabs.server.process.send_signal(signal.SIGSTOP)
     expect(page.get_by_role("alert")).to_contain_text("If that is suspended, resume it")
     expect(page).to_have_title("Lost touch · looop")
+    expect(page.get_by_text("Healthy")).to_be_hidden()
     expect(button(page, "Pause")).to_be_disabled()
     tabs.server.process.send_signal(signal.SIGCONT)
     expect(page.locator("#lost")).to_be_hidden()

@@ -52,6 +52,16 @@ def test_a_task_is_added_with_its_options_and_found_by_its_state(loop, main, tab
     expect(page.locator("#list a")).to_have_text(["Do first."])
 
 
+def test_a_backlog_is_added_once(loop, main, tabs):
+    loop.home_file("BACKLOG.md", "- [x] Done already\n- [ ] Fix the parser\n- [ ] Port the CLI\n")
+    page = tabs.open("/tasks")
+    page.get_by_text("Options").click()
+    for told in ("added 2 tasks", "has no new item"):
+        page.get_by_label("Or a whole list").fill("~/BACKLOG.md")
+        press(page, "Add task", told)
+    expect(page.locator("#list a")).to_have_text(["Fix the parser", "Port the CLI"])
+
+
 def test_long_lists_go_on_over_more_pages(loop, tabs):
     loop.configure(runner="none", worker_runner="scripted", permissions={"start_worker": "ask"})
     loop.works("true")

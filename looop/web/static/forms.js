@@ -55,6 +55,12 @@ function tell(markup, isBad) {
   toast.timer = setTimeout(() => toast.replaceChildren(), TOAST_MS);
 }
 
+function isMeant(form, button) {
+  const hasText = [...form.elements].some((field) => field.matches("textarea") && field.value.trim());
+  if (hasText && "sendsNoText" in button.dataset) return confirm("What you have typed does not go with this. Go on?");
+  return !button.dataset.confirm || confirm(button.dataset.confirm);
+}
+
 async function send(form, button) {
   const body = JSON.stringify(Object.fromEntries(new FormData(form, button)));
   try {
@@ -75,7 +81,7 @@ document.addEventListener("submit", async (event) => {
   const { target: form, submitter: button } = event;
   if (form.method !== "post") return;
   event.preventDefault();
-  if (button.ariaDisabled === "true" || (button.dataset.confirm && !confirm(button.dataset.confirm))) return;
+  if (button.ariaDisabled === "true" || !isMeant(form, button)) return;
   sending.add(form);
   markButtons();
   await send(form, button);
