@@ -19,6 +19,7 @@ _KEY_SHAPES = (
     r"AIza[\w-]{30,}|ya29\.[\w.-]{20,}",  # Google
     r"(?:AKIA|ASIA)[A-Z0-9]{16}",  # AWS
     r"xox[abeprs]-[\w-]{10,}",  # Slack
+    r"(?:bot)?\d{6,16}:AA[\w-]{30,}",  # Telegram
     r"(?:hf|npm|gsk)_[A-Za-z0-9]{30,}|pypi-AgE[\w-]{30,}",
     r"eyJ[\w-]{8,512}\.eyJ[\w-]{8,}\.[\w-]{8,}",  # JSON Web Tokens
 )
