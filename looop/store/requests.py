@@ -19,10 +19,26 @@ class Envelope:
 
 
 def drop_off(profile: Profile, request: Request) -> Path:
-    _clear_old_replies(profile)
-    path = profile.requests / f"{time.time_ns()}-{os.getpid()}.json"
+    path = _new_path(profile)
     files.write(path, records.dump(Envelope(request)))
     return path
+
+
+def prepare(profile: Profile, request: Request) -> Path:
+    """Writes a request that the writer does not see until `release`. Returns the path that it will have.
+
+    A sender that stores this path between the two steps gets the request applied exactly once, wherever it crashes.
+    """
+    path = _new_path(profile)
+    files.write(path.with_suffix(".prepared"), records.dump(Envelope(request)))
+    return path
+
+
+def release(path: Path) -> None:
+    """Does nothing the second time."""
+    prepared = path.with_suffix(".prepared")
+    if prepared.exists():
+        files.move_aside(prepared, path)
 
 
 def pending(profile: Profile) -> list[Path]:
@@ -33,11 +49,26 @@ def replying(path: Path, reply: Reply) -> list[commits.Change]:
     return [commits.put(path.with_suffix(".reply"), reply), commits.drop(path)]
 
 
+def read_reply(path: Path) -> Reply | None:
+    return records.load(Reply, path.with_suffix(".reply"))
+
+
 def take_reply(path: Path) -> Reply | None:
-    reply = records.load(Reply, path.with_suffix(".reply"))
+    reply = read_reply(path)
     if reply:
         path.with_suffix(".reply").unlink(missing_ok=True)
     return reply
+
+
+def ring(profile: Profile) -> None:
+    """Wakes the pulse, if there is one."""
+    with suppress(OSError):
+        files.write(profile.requests / ".bell", "", sync=False)
+
+
+def _new_path(profile: Profile) -> Path:
+    _clear_old_replies(profile)
+    return profile.requests / f"{time.time_ns()}-{os.getpid()}.json"
 
 
 def _clear_old_replies(profile: Profile) -> None:
