@@ -42,6 +42,7 @@ COMMANDS = {
         "config": "config:config",
         "sensor": "sensor:sensor",
         "schedule": "schedule:schedule",
+        "notify": "notify:notify",
         "worker": "worker:worker",
         "approve": "asks:approve",
         "deny": "asks:deny",

@@ -8,6 +8,7 @@ from dataclasses import replace
 from looop.host import files, memory
 from looop.model.errors import cause_of
 from looop.model.waiting import FRESH_ATTEMPTS, Wait
+from looop.pulse.chat_keeper import ChatKeeper
 from looop.pulse.pacing import Echoes, next_wake
 from looop.pulse.report import report_error
 from looop.pulse.session import Session
@@ -29,6 +30,7 @@ class Pulse:
         session.ring = lambda: self._bell.put(None)
         session.hurried = self._is_hurried
         self._watcher = Watcher(session.profile, session.ring)
+        self._chat = ChatKeeper(session.profile)
         self._echoes = Echoes()
         self._stirred: set[str] = set()
         self._edited, self._began = False, 0.0
@@ -39,7 +41,8 @@ class Pulse:
         memory.give_back_large_blocks()
         files.make_folder(session.profile.requests)
         session.log.info("pulse.start", detail=f"{session.profile.root}, runner {session.settings.runner}")
-        with closing(self._watcher):
+        with closing(self._watcher), closing(self._chat):
+            self._chat.keep()
             self._follow()
             while not session.stopping:
                 self._sleep(self._tick())
@@ -93,6 +96,7 @@ class Pulse:
         session = self._session
         while not session.stopping:
             session.beat()
+            self._chat.keep()
             now, settles_in_s = session.profile.clock(), self._watcher.settles_in_s()
             naps = [BEAT_S, wait.until - now] if settles_in_s is None else [settles_in_s]
             if (echo_s := self._respond_to_stirring()) > 0:

@@ -36,7 +36,7 @@ from looop.setup.service import Service
 from looop.snapshots.chain import Chain
 from looop.snapshots.signed_policy import SignedPolicy
 from looop.status.health import Health
-from looop.store import asks, outbox, seed, syncs
+from looop.store import asks, chat, outbox, seed, syncs
 from looop.store.holder import Holder
 from looop.store.ledger import Ledger
 from looop.store.profile import Profile
@@ -75,6 +75,7 @@ def check_up(profile: Profile, *, live: bool) -> Iterator[Finding]:
         "github": _github,
         "cluster": _cluster,
         "alerts": _alerts,
+        "telegram": _telegram,
         "ledger": _ledger,
         "state": _state,
         "records": _records,
@@ -267,6 +268,17 @@ def _alerts(profile: Profile, settings: Settings) -> Iterator[Finding]:
             "note",
             f"they go nowhere, and show only in `looop status`; {fixes.to_set('notify', 'URL')} sends them",
         )
+
+
+def _telegram(profile: Profile, settings: Settings) -> Iterator[Finding]:
+    pairing = chat.read_pairing(profile)
+    if not pairing:
+        return
+    troubles = chat.troubles(profile)
+    for trouble in troubles:
+        yield Finding("telegram", "fail", trouble.message, trouble.fix)
+    if not troubles:
+        yield Finding("telegram", "ok", pairing.in_words)
 
 
 def _ledger(profile: Profile, _settings: Settings) -> Iterator[Finding]:

@@ -28,11 +28,18 @@ class Alert:
     attempts: int = 0
     retry: Wait | None = None
     error: str = ""
+    of_a_ready_task: bool = False
+
+    @property
+    def awaits_a_reply(self) -> bool:
+        """A chat shows such a thing with its buttons, and so needs no alert."""
+        return self.kind == "ask" or self.of_a_ready_task
 
 
-def posting(profile: Profile, kind: AlertKind, message: str) -> commits.Change:
+def posting(profile: Profile, kind: AlertKind, message: str, *, of_a_ready_task: bool = False) -> commits.Change:
     text = shortened(printable(profile.secrets.mask(message)), MAX_MESSAGE_CHARS)
-    return commits.put(profile.outbox / f"{time.time_ns()}.json", Alert(kind, text))
+    alert = Alert(kind, text, of_a_ready_task=of_a_ready_task)
+    return commits.put(profile.outbox / f"{time.time_ns()}.json", alert)
 
 
 def paths(profile: Profile) -> list[Path]:

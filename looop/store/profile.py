@@ -81,6 +81,10 @@ class Profile:
 
     active_runs = Below(".state/loop-runs")
     allowances = Below(".state/allowances")
+    chat = Below(".state/chat")
+    chat_lock = Below(".state/chat.lock")
+    chat_log = Below(".state/chat.log")
+    chat_troubles = Below(".state/chat/troubles.json")
     commit = Below(".state/commit.json")
     cost_cache = Below(".state/cost-cache")
     drafts = Below(".state/drafts")
@@ -124,6 +128,11 @@ class Profile:
     def keys(self) -> Path:
         """Outside the profile, and shared by all of this user's."""
         return Path(self.environ.get("XDG_CONFIG_HOME") or self.home / ".config", "looop")
+
+    @cached_property
+    def pairing(self) -> Path:
+        """It holds the bot's token, so it is with the keys. A copy of the profile is not paired."""
+        return self.keys / f"telegram-{self.mark}.json"
 
     @property
     def real_folders(self) -> set[Path]:

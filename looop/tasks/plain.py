@@ -110,8 +110,9 @@ class PlainWorkflow:
         note = Note(task.turn_id, "worker" if wakes else "remark", title, _account(found), promotion=promotion)
         self.writer.stage(journal.entry(profile, line), *withheld, state=self.writer.state.noting(note))
         if what_next:
-            kind: outbox.AlertKind = "notification" if task.state == "ready" else "trouble"
-            self.writer.stage(outbox.posting(profile, kind, f"{line}\n{what_next}"))
+            is_ready = task.state == "ready"
+            kind: outbox.AlertKind = "notification" if is_ready else "trouble"
+            self.writer.stage(outbox.posting(profile, kind, f"{line}\n{what_next}", of_a_ready_task=is_ready))
 
     def _checks(self, task: Task) -> list[Check]:
         repo = self.settings.repos.get(task.repo or "")
