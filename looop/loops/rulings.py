@@ -53,8 +53,6 @@ def rule(writer: Writer, task: Task, run: Run, *, lands_by_itself: bool) -> str:
         ask = asking.escalation(profile, run)
         changes += asks.opening(profile, ask)
         run, line = replace(run, ask=ask.id), f"{line}; waiting as ask {ask.id}"
-    else:
-        changes.append(outbox.posting(profile, "notification", line))
     is_free = run.rule in ("0", "1") or (run.rule == "5a" and severity(facts.reject_category) == "critical")
     record = Ruled(profile.clock(), rows[0].state, run.loop.name, entry.id, run.id, run.loop.version)
     changes.append(recording(writer, replace(record, counts=run.state == "HUMAN_ESCALATED" and not is_free)))
@@ -66,6 +64,8 @@ def rule(writer: Writer, task: Task, run: Run, *, lands_by_itself: bool) -> str:
     task = as_ruled(profile, task, run)
     if lands_by_itself and task.state == "ready" and task.verify == "pass":
         task = with_leave(profile, task, "reviewers", run.checks)
+    if run.state != "HUMAN_ESCALATED":
+        changes.append(outbox.posting(profile, "notification", line, of_a_ready_task=task.state == "ready"))
     writer.stage(*changes, *tasks.saving(profile, task), journal.entry(profile, line, entry.seal))
     return profile.secrets.mask(line)
 

@@ -8,7 +8,7 @@ from looop.model.state import State
 from looop.model.text import plural, usd
 from looop.model.troubles import Trouble, troubles_in
 from looop.model.waiting import local_day
-from looop.store import allowances, asks, fleet, landings, outbox, syncs
+from looop.store import allowances, asks, chat, fleet, landings, outbox, syncs
 from looop.store.ledger import Ledger
 from looop.store.profile import Profile
 
@@ -20,6 +20,7 @@ def stored_troubles(profile: Profile, state: State, settings: Settings, ledger: 
     yield from fleet.troubles_of_retries(profile)
     yield from landings.troubles(profile)
     yield from syncs.troubles(profile, settings)
+    yield from chat.troubles(profile)
     for message in asks.read_all(profile)[1][:1] if files.names_in(profile.asks) else []:
         yield Trouble("ask", message, "delete the file; `looop task revise` lets a task that asked go on")
     if error := outbox.delivery_error(profile):

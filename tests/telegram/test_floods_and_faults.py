@@ -157,11 +157,12 @@ def test_a_second_poller_is_a_trouble_until_it_has_long_been_gone(loop, api, pai
     ],
     ids=["token", "webhook", "blocked"],
 )
-def test_doctor_gives_the_fix_for_a_fault(loop, api, paired, fault, fix):
+def test_status_and_doctor_give_the_fix_for_a_fault(loop, api, paired, fault, fix):
     vars(api).update(fault)
     paired.open_questions(1)
     paired.settle()
     assert [trouble.alerts for trouble in chat.troubles(loop.profile)] == [True]
+    assert fix in loop.cli("status", code=None).stdout
     assert fix in loop.cli("doctor", code=1).stdout
 
 

@@ -134,6 +134,13 @@ def test_an_escalated_run_is_accepted_on_its_diff(loop, sandboxed, api, paired):
     assert list(api.cards[0].buttons) == ["Land", "Drop"]
 
 
+@pytest.mark.slow
+def test_an_approved_run_comes_as_a_card_only(loop, sandboxed, api, paired):
+    assert Runs(loop).run().state == "AUTO_APPROVED"
+    paired.settle()
+    assert [list(sent.buttons) for sent in api.sent] == [["Land", "Drop"]]
+
+
 @pytest.fixture
 def unconfined(loop):
     project = Project(loop)
