@@ -36,13 +36,13 @@ def main(names):
     print(
         f"{os.cpu_count()} cores, {psutil.virtual_memory().total / 2**30:.0f} GiB, {platform.platform()}, Python {platform.python_version()}\n"
     )
-    print("| Measure | looop | Baseline | Ratio | Target | |\n|---|---|---|---|---|---|")
+    print("| Name | Measure | looop | Baseline | Ratio |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as top:
         clean_environment(Path(top))
         for name in names or MEASURES:
             (folder := Path(top, name)).mkdir()
-            for row in MEASURES[name](folder):
-                print(row, flush=True)
+            for number, row in enumerate(MEASURES[name](folder)):
+                print(f"| {'' if number else f'`{name}`'} | {row} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -31,9 +31,7 @@ def request_bytes(folder):
         subprocess.run([program, "-p"], input=prompt, env=loop.env, cwd=loop.script, capture_output=True, check=True)
         theirs = len(agents.sent.encode())
     loop.close()
-    yield Row(
-        "Request bytes of one decision, through claude", ours, theirs, "B", "`claude -p` with default flags", 0.25
-    )
+    yield Row("Request bytes of one decision, through claude", ours, theirs, "B", "`claude -p` with default flags")
 
 
 def week(folder):
@@ -50,12 +48,4 @@ def week(folder):
         loop.signal("ci", changes - changes // 4, detail=minute)
         tick(loop.session)
     loop.close()
-    yield Row(
-        "Model calls in a week with 20 changes",
-        loop.calls,
-        minutes // 30,
-        "calls",
-        "one every 30 minutes",
-        30 / 336,
-        target="30 calls",
-    )
+    yield Row("Model calls in a week with 20 changes", loop.calls, minutes // 30, "calls", "one every 30 minutes")

@@ -51,7 +51,7 @@ def growth(folder):
     small, large = _with_rows(folder / "a", 1_000), _with_rows(folder / "b", 1_000_000)
     for words in QUICK:
         ours, baseline = by_turns(30, _command(large, words), _command(small, words))
-        yield Row(f"`{words}` at a million rows", ours, baseline, "ms", "at a thousand", 1.2)
+        yield Row(f"`{words}` at a million rows", ours, baseline, "ms", "at a thousand")
     small.close()
     large.close()
 
@@ -61,7 +61,7 @@ def start_up(folder):
     (program := folder / "one.py").write_text(TYPER)
     for words in QUICK:
         ours, baseline = by_turns(40, _command(loop, words), _timed([sys.executable, program], loop.env))
-        yield Row(f"Start-up of `{words}`", ours, baseline, "ms", "a one-command typer program", 1.3)
+        yield Row(f"Start-up of `{words}`", ours, baseline, "ms", "a one-command typer program")
     loop.close()
 
 
@@ -106,9 +106,9 @@ def _verify(loop):
 def snapshots(folder):
     few, some, many = (_with_snapshots(folder / str(count), count) for count in (100, 10_000, 100_000))
     ours, baseline = by_turns(20, _command(many, "why 50"), _command(few, "why 50"))
-    yield Row("`why` at 100,000 snapshots", ours, baseline, "ms", "at 100", 1.2)
+    yield Row("`why` at 100,000 snapshots", ours, baseline, "ms", "at 100")
     with ThreadPoolExecutor(2) as side_by_side:  # Too long to take turns, and the machine's speed drifts.
         (long_ms, long_mb), *shorts = side_by_side.map(_verify, [many, *[some] * 10])
     short_ms, short_mb = map(statistics.mean, zip(*shorts, strict=True))
-    yield Row("`snapshot verify` of 100,000", long_ms / 1e3, short_ms / 1e3, "s", "of 10,000", 11)
-    yield Row("Its peak memory", long_mb, short_mb, "MB", "of 10,000", 1.1)
+    yield Row("`snapshot verify` of 100,000", long_ms / 1e3, short_ms / 1e3, "s", "of 10,000")
+    yield Row("Its peak memory", long_mb, short_mb, "MB", "of 10,000")

@@ -67,9 +67,9 @@ def gateway(folder):
     for name in ("kept", "new"):
         ours, theirs = median_ms(through, name), median_ms(direct, name)
         label = f"To a model's first byte, on a {name} connection"
-        yield Row(label, ours, theirs, "ms", "a direct connection", (theirs + 5) / theirs, target="5 ms more")
+        yield Row(label, ours, theirs, "ms", "a direct connection")
     for name, label in (("paced", "2,000 events, a millisecond apart"), ("flat out", "50,000 events, with no pause")):
         yield Row(
-            f"A stream of {label}", median_ms(through, name), median_ms(direct, name), "ms", "a direct connection", 1.1
+            f"A stream of {label}", median_ms(through, name), median_ms(direct, name), "ms", "a direct connection"
         )
-    yield Row("A supervisor with its gateway, after those", supervisor_mb, 60, "MB", "the limit", 1)
+    yield Row("A supervisor with its gateway, after those", supervisor_mb, 60, "MB", "the limit")

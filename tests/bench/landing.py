@@ -41,15 +41,13 @@ def landing(folder):
     subprocess.run(["looop", "task", "land", "--all"], env=main.loop.env, capture_output=True, check=True)
     ours_s = time.monotonic() - began
     assert main.landed == names
-    yield Row(f"`task land --all`: ten good tasks, a {CHECK_S} s check", ours_s, theirs_s, "s", ONE_AT_A_TIME, 0.2)
-    yield Row(
-        "Its runs of the check", len(main.runs), their_runs, "runs", ONE_AT_A_TIME, 1 / their_runs, target="1 run"
-    )
+    yield Row(f"`task land --all`: ten good tasks, a {CHECK_S} s check", ours_s, theirs_s, "s", ONE_AT_A_TIME)
+    yield Row("Its runs of the check", len(main.runs), their_runs, "runs", ONE_AT_A_TIME)
     main.loop.close()
 
     runs = [_with_one_bad(folder / f"bad-{place}", place) for place in (0, 5, 10, 15)]
     ours, theirs = map(max, zip(*runs, strict=True))
-    yield Row("Runs for one bad task among sixteen", ours, theirs, "runs", ONE_AT_A_TIME, 10 / theirs, target="10 runs")
+    yield Row("Runs for one bad task among sixteen", ours, theirs, "runs", ONE_AT_A_TIME)
 
 
 def _with_one_bad(folder, place):

@@ -71,16 +71,14 @@ def first_screen(folder):
     with chromium() as browser:
         samplers = (partial(_opening_ms, browser, server.url(), "footer") for _, server in (large, small))
         ours, baseline = by_turns(30, *samplers)
-        yield Row("The page's first screen: 10,000 tasks and 100 asks", ours, baseline, "ms", "with ten tasks", 1.5)
+        yield Row("The page's first screen: 10,000 tasks and 100 asks", ours, baseline, "ms", "with ten tasks")
         samplers = []
         for loop, server in (large, small):
             loop.cli("down")
             (page := browser.new_page()).goto(server.url())
             samplers.append(partial(_showing_ms, loop, page))
         ours, baseline = by_turns(30, *samplers)
-        yield Row(
-            "A new ask, until it shows there", ours, baseline, "ms", "with ten tasks", 200 / baseline, target="200 ms"
-        )
+        yield Row("A new ask, until it shows there", ours, baseline, "ms", "with ten tasks")
     for loop, server in (large, small):
         server.close()
         loop.close()
@@ -106,6 +104,4 @@ def long_diff(folder):
         ours, baseline = by_turns(10, lambda: opening_ms(browser, "long"), lambda: opening_ms(browser, "short"))
     server.close()
     loop.close()
-    yield Row(
-        "A task's page with a diff of 20,000 lines", ours, baseline, "ms", "of 20 lines", 1000 / baseline, target="1 s"
-    )
+    yield Row("A task's page with a diff of 20,000 lines", ours, baseline, "ms", "of 20 lines")

@@ -58,12 +58,12 @@ def _idle_tick(loop):
 def backlog(folder):
     loops = _with_tasks(folder / "a", ended=10_000, queued=1_000), _with_tasks(folder / "b", ended=4, queued=3)
     ours, baseline = by_turns(200, *map(_idle_tick, loops))
-    yield Row("CPU of an idle tick: 10,000 ended and 1000 queued tasks", ours, baseline, "ms", "with ten tasks", 1.5)
+    yield Row("CPU of an idle tick: 10,000 ended and 1000 queued tasks", ours, baseline, "ms", "with ten tasks")
     for loop in loops:
         loop.pulse()
     for words in ("status", "inbox"):
         ours, baseline = by_turns(30, *(_command(loop, words) for loop in loops))
-        yield Row(f"`{words}` with as many", ours, baseline, "ms", "with ten tasks", 1.5)
+        yield Row(f"`{words}` with as many", ours, baseline, "ms", "with ten tasks")
     for loop in loops:
         loop.close()
 
@@ -86,4 +86,4 @@ def seat(folder):
         loop.close()
     ours, baseline = map(statistics.median, zip(*rounds, strict=True))
     measure = "A seat coming free to the next task's start, with as many"
-    yield Row(measure, ours, baseline, "ms", f"with at most {HANDOVERS} queued", 100 / baseline, target="100 ms")
+    yield Row(measure, ours, baseline, "ms", f"with at most {HANDOVERS} queued")

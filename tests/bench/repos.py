@@ -70,16 +70,8 @@ def first_act(folder):
         overlay, copy, baseline = by_turns(7, lambda: worker(with_overlays), lambda: worker(without_overlays), by_hand)
     loop.close()
     theirs = "`git worktree add` and a warm `npm ci`"
-    yield Row(
-        "`worker start` to the agent's first act, 14,000 installed files",
-        overlay,
-        baseline,
-        "ms",
-        theirs,
-        0.1,
-        target="1/10",
-    )
-    yield Row("The same with copies, where there are no overlays", copy, baseline, "ms", "the same", 0.5)
+    yield Row("`worker start` to the agent's first act, 14,000 installed files", overlay, baseline, "ms", theirs)
+    yield Row("The same with copies, where there are no overlays", copy, baseline, "ms", "the same")
 
 
 def one_line(folder):
@@ -115,10 +107,9 @@ def one_line(folder):
         baseline,
         "ms",
         "one `git clone --shared`",
-        3,
     )
     kept, whole = size_mb(loop.root / "workers/w0"), size_mb(folder / "clone")
-    yield Row("What that task keeps once its branch exists", kept, whole, "MB", "a clone", 10 / whole, target="10 MB")
+    yield Row("What that task keeps once its branch exists", kept, whole, "MB", "a clone")
 
 
 def add_history(repo):

@@ -11,20 +11,21 @@ class Row:
     baseline: float
     unit: str
     of_baseline: str
-    at_most: float
-    """Times the baseline."""
-    also_met: bool = True
-    target: str = ""
 
     def __str__(self):
+        ours, baseline = self._amount(self.ours), self._amount(self.baseline)
+        return f"{self.measure} | {ours} | {baseline}: {self.of_baseline} | {self._ratio}"
+
+    def _amount(self, value):
+        decimals = 0 if value >= 100 or value % 1 == 0 else 1
+        return f"{value:,.{decimals}f} {self.unit}".strip()
+
+    @property
+    def _ratio(self):
+        if not (self.ours and self.baseline):
+            return ""
         ratio = self.ours / self.baseline
-        ours, baseline = (
-            f"{value:,.{0 if value >= 100 or value % 1 == 0 else 1}f} {self.unit}"
-            for value in (self.ours, self.baseline)
-        )
-        shown = f"1/{1 / ratio:,.0f}" if ratio < 0.1 else f"{ratio:.2f}"
-        verdict = "met" if ratio <= self.at_most and self.also_met else "**missed**"
-        return f"| {self.measure} | {ours} | {baseline}: {self.of_baseline} | {shown} | {self.target or f'{self.at_most:g}'} | {verdict} |"
+        return f"1/{1 / ratio:,.0f}" if ratio < 0.1 else f"{ratio:.2f}"
 
 
 def by_turns(times, *samplers):

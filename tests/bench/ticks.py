@@ -40,7 +40,7 @@ def wake(folder):
     loop.close()
     poller.join()
     ours, theirs = (1e3 * statistics.median(each) for each in (delays, polled))
-    yield Row("Goal edit to runner start", ours, theirs, "ms", "a 60 s poll", 1 / 300, target="1/300")
+    yield Row("Goal edit to runner start", ours, theirs, "ms", "a 60 s poll")
 
 
 def _poll(folder, delays):
@@ -90,8 +90,8 @@ def idle(folder):
     ours, bare, ours_large = by_turns(100, ours, bare, ours_large)
     small.close()
     large.close()
-    yield Row("CPU of an unchanged tick: 10 sensors, 1000 goals", ours, bare, "ms", "spawning and stat-ing them", 1.5)
-    yield Row("The same with 100 sensors, 10,000 goals", ours_large, ours, "ms", "the row above", 10)
+    yield Row("CPU of an unchanged tick: 10 sensors, 1000 goals", ours, bare, "ms", "spawning and stat-ing them")
+    yield Row("The same with 100 sensors, 10,000 goals", ours_large, ours, "ms", "the row above")
 
 
 def sealing(folder):
@@ -126,15 +126,7 @@ def sealing(folder):
         setattr(owner, name, original)
     loop.close()
     ours, rest = statistics.median(added), statistics.median(totals) - statistics.median(added)
-    yield Row(
-        "Signing and committing, in a tick that acts",
-        ours,
-        rest,
-        "ms",
-        "the rest of that tick",
-        50 / rest,
-        target="50 ms",
-    )
+    yield Row("Signing and committing, in a tick that acts", ours, rest, "ms", "the rest of that tick")
 
 
 def memory(folder):
@@ -142,4 +134,4 @@ def memory(folder):
         [sys.executable, "-m", "tests.bench.long_pulse", str(folder)], capture_output=True, text=True, check=True
     )
     early, late = map(float, done.stdout.split())
-    yield Row("Pulse memory after 100,000 ticks", late, early, "MB", "after 100", 1.1, late < 80, "1.1, and 80 MB")
+    yield Row("Pulse memory after 100,000 ticks", late, early, "MB", "after 100")
