@@ -194,7 +194,8 @@ class Hosting:
     def _send(self, progress: Progress) -> None:
         folder, deadline = self.folder, time.monotonic() + SEND_WITHIN_S
         with tempfile.TemporaryDirectory(dir=folder.root) as name:
-            files.write((stage := Path(name)) / "progress.json", records.dump(progress), sync=False)
+            stage = Path(name)
+            files.write(stage / "progress.json", records.dump(progress), sync=False)
             files.write(stage / "log.txt", files.read_from(folder.log, 0), sync=False)
             if asked := mailbox.question(folder):
                 mailbox.ask(WorkerFolder(stage), *asked)

@@ -5,6 +5,7 @@ import itertools
 import json
 import signal
 import socket
+import sys
 import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
@@ -20,10 +21,10 @@ from temporalio.worker import Worker
 from looop.cluster.heartbeats import Heartbeats
 from looop.cluster.hosting import TAIL_BYTES, Hosting, accept, tidy
 from looop.cluster.temporal import ACTIVITY, News, TurnWorkflow, Unreachable, connect, queue_of
-from looop.host import bubblewrap
 from looop.model import fixes
 from looop.model.errors import BadInput, LooopError, Refused, cause_of
 from looop.model.settings import Cluster
+from looop.sandbox.grants import why_no_sandbox
 from looop.snapshots.keys import Keyring, Untrusted
 from looop.store import lock
 from looop.store.profile import Profile
@@ -34,10 +35,14 @@ RETRY_S = 3
 
 
 def run_node(profile: Profile, say: Callable[[str], None]) -> None:
-    if not (cluster := (settings := read_settings(profile)).cluster):
+    settings = read_settings(profile)
+    if not (cluster := settings.cluster):
         raise BadInput(f"{profile.settings}: a node needs the cluster setting; add it with {fixes.EDIT}")
-    if why_not := bubblewrap.why_not(profile.search_path):
-        raise Refused(f"a node runs nothing without the sandbox: {why_not}")
+    if sys.platform != "linux":
+        raise Refused("a node needs Linux")
+    if why_not := why_no_sandbox(profile):
+        cause, fix = why_not
+        raise Refused(f"a node runs nothing without the sandbox: {cause}\n{fix}")
     if "trusted" not in Keyring(profile).listing().values():
         raise Refused("it trusts no key. Give it the pulse's: `looop snapshot key export` there, and `key trust` here")
     with lock.held(profile, "node"):
@@ -94,7 +99,8 @@ class _Node:
             self._say(f"{hosting.order.job.turn}: begun")
             self._say(f"{hosting.order.job.turn}: {await self._see_through(hosting)}")
         except (LooopError, OSError) as error:
-            self._say(message := self._profile.secrets.mask(f"node {self._name}: {cause_of(error)}"))
+            message = self._profile.secrets.mask(f"node {self._name}: {cause_of(error)}")
+            self._say(message)
             raise ApplicationError(message, non_retryable=True) from None
 
     async def _see_through(self, hosting: Hosting) -> str:

@@ -106,7 +106,9 @@ def _within(share: int, keys: Sequence[str], render: Callable[[str], str]) -> di
     """As many of the first items as fit."""
     shown: dict[str, str] = {}
     for key in keys:
-        if (share := share - len(text := render(key))) < 0 and shown:
+        text = render(key)
+        share -= len(text)
+        if share < 0 and shown:
             break
         shown[key] = text
     return shown

@@ -21,9 +21,14 @@ def rule_move(profile: Profile, state: State, matches: Matches) -> Proposal | No
     ready = [rule for rule in matches.due(state) if not _held_until(rule, state, matches, now)]
     if not ready:
         return None
-    rule = min(ready, key=lambda rule: streak.times[-1] if (streak := state.streaks.get(f"rule:{rule.name}")) else 0)
+    rule = min(ready, key=lambda rule: _last_acted(rule, state))
     move, reading = _move(profile, rule, state, matches), matches.world.readings[rule.sensor]
     return Proposal(move, provenance.of_a_rule(rule, quarantined(profile, rule.sensor, reading), move.decision))
+
+
+def _last_acted(rule: Rule, state: State) -> float:
+    streak = state.streaks.get(f"rule:{rule.name}")
+    return streak.times[-1] if streak else 0
 
 
 def _move(profile: Profile, rule: Rule, state: State, matches: Matches) -> Move:

@@ -50,7 +50,8 @@ class Launch:
         return [self.runner.program or self.runner.kind, *args, *self.runner.args]
 
     def model(self, flag: str, default: str | None = None) -> list[str]:
-        return [flag, model] if (model := self.runner.model or default) else []
+        model = self.runner.model or default
+        return [flag, model] if model else []
 
 
 @dataclass(frozen=True)

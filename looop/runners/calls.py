@@ -121,7 +121,8 @@ def _prepare(profile: Profile, launch: Launch, asked: Call, timeout_s: float) ->
     cwd = profile.root
     if runner.kind != "command":
         shutil.rmtree(launch.folder, ignore_errors=True)
-        (cwd := launch.folder / WORKING_FOLDER).mkdir(mode=0o700, parents=True)
+        cwd = launch.folder / WORKING_FOLDER
+        cwd.mkdir(mode=0o700, parents=True)
         for name, text in invocation.files.items():
             files.write(launch.folder / name, text, sync=False)
     program = find_program(profile, runner) if runner.kind in AGENT_KINDS else None

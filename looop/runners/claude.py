@@ -80,7 +80,8 @@ def _own_variables(folder: Path, home: Path) -> dict[str, str | KeyCommand]:
         found["ANTHROPIC_API_KEY"] = found["ANTHROPIC_AUTH_TOKEN"] = KeyCommand(str(helper))
     elif "claudeAiOauth" not in read_document(folder / ".credentials.json"):
         state = (home if folder == home / ".claude" else folder) / ".claude.json"
-        found |= {"ANTHROPIC_API_KEY": str(key)} if (key := read_document(state).get("primaryApiKey")) else {}
+        if key := read_document(state).get("primaryApiKey"):
+            found["ANTHROPIC_API_KEY"] = str(key)
     own = {name: str(value) for name, value in (settings.get("env") or {}).items() if name.startswith(_OWN_VARIABLES)}
     return found | {name: value for name, value in own.items() if name != "CLAUDE_CONFIG_DIR"}
 

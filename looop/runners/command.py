@@ -24,8 +24,9 @@ class CommandStream(Stream):
             event = json.loads(line) if b'"cost_usd"' in line else None
             if isinstance(event, dict) and "cost_usd" in event and "action" not in event:
                 return self._on_cost(event["cost_usd"])
-        self.say(text := line.decode(errors="replace"))
-        if len(answer := self.answer or "") < MAX_ANSWER_CHARS:
+        text, answer = line.decode(errors="replace"), self.answer or ""
+        self.say(text)
+        if len(answer) < MAX_ANSWER_CHARS:
             self.answer = f"{answer}{text}\n"
         return None
 

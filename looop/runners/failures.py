@@ -51,9 +51,13 @@ def fault_of(stream: Stream, ended: Exit, now: float) -> Fault | None:
 
 def classify(error: Error, now: float) -> Fault:
     text = error.message[:STDERR_CHARS]
-    status = error.status or ((found := _STATUS.search(text)) and int(found[1]))
+    status = error.status
+    if not status and (found := _STATUS.search(text)):
+        status = int(found[1])
     in_words = next((kind for kind, words in _WORDS.items() if re.search(words, text, re.IGNORECASE)), None)
-    kind = error.kind or (in_words if in_words in ("usage_limit", "login") else _by_status(status) or in_words)
+    words_outrank_status = in_words in ("usage_limit", "login")
+    by_status = None if words_outrank_status else _by_status(status)
+    kind = error.kind or by_status or in_words
     resets_at = error.resets_at or reset_time(text, now) if kind == "usage_limit" else None
     return Fault(kind or "crashed", one_line(text, 300), resets_at)
 

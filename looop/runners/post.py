@@ -52,7 +52,8 @@ def _exchange(client: httpx.Client, url: str, body: Json) -> Json:
 
 
 def _failure(response: httpx.Response) -> Json:
-    retry = f" (try again in {after} seconds)" if (after := response.headers.get("retry-after", "")).isdecimal() else ""
+    after = response.headers.get("retry-after", "")
+    retry = f" (try again in {after} seconds)" if after.isdecimal() else ""
     return {"status": response.status_code, "error": f"HTTP {response.status_code}{retry}: {response.text[:2_000]}"}
 
 

@@ -61,8 +61,10 @@ def convert(profile: Profile, source: Path, old: Mapping[str, Any]) -> list[str]
 
 def _limits(old: Mapping[str, Any], remarks: list[str]) -> dict[str, Any]:
     new = {ours: old[theirs] for theirs, ours in _CARRIED.items() if old.get(theirs)}
-    if (cap := old.get("max_daily_usd")) is None:
-        remarks.append(f"there was no daily cap; it is now {usd(cap := Settings().max_daily_usd or 0)}")
+    cap = old.get("max_daily_usd")
+    if cap is None:
+        cap = Settings().max_daily_usd or 0
+        remarks.append(f"there was no daily cap; it is now {usd(cap)}")
     elif cap == 0:
         cap = None
         remarks.append("max_daily_usd was 0, which meant no cap; that is now null. Nothing limits a day's spend")

@@ -53,7 +53,8 @@ class Recipe:
         if name == "issues-to-prs":
             repos.require_an_origin_on_github(source, github)
         elif name == "triage-issues":
-            if not (address := Address.parse(github) if github else Address.of_origin(source.origin_url or "")):
+            address = Address.parse(github) if github else Address.of_origin(source.origin_url or "")
+            if not address:
                 raise BadInput(f"the origin of {repo} is not on GitHub; name it, as in --github OWNER/REPO")
             github = str(address)
         if backlog and name != "backlog":
@@ -140,12 +141,13 @@ def _add_rules(profile: Profile, text: str) -> bool:
     watched, yaml, merged = watch_rules(profile), YAML(), io.StringIO()
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.preserve_quotes = True
-    if not (
-        new := [rule for rule in yaml.load(text)["rules"] if all(rule["name"] != own.name for own in watched.value)]
-    ):
+    own_names = {rule.name for rule in watched.value}
+    new = [rule for rule in yaml.load(text)["rules"] if rule["name"] not in own_names]
+    if not new:
         return False
     if watched.value:
-        (document := yaml.load(watched.text))["rules"].extend(new)
+        document = yaml.load(watched.text)
+        document["rules"].extend(new)
         yaml.dump(document, merged)
     if watched.text is not None:
         keep_replaced(profile, profile.rules, profile.rules.name)
