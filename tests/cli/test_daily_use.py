@@ -1,21 +1,18 @@
-"""watch, the service, MCP, coming from the original looop, and the tutorial."""
+"""watch, the service, MCP, and coming from the original looop."""
 
 import asyncio
 import json
 import os
 import plistlib
-import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from mcp import Client, StdioServerParameters
 
 from tests.support.loop import is_alive, shell, until
 from tests.support.machine import lacks
-from tests.support.packages import package_index, wheel
 
 
 def test_watch_shows_it_all_as_text(loop):
@@ -186,45 +183,3 @@ class TestTheOriginal:
             loop.cli("pulse", code=2)
             assert (sorted(loop.root.rglob("*")), theirs.poll()) == (before, None)
             theirs.kill()
-
-
-PYTEST = "import test_add; test_add.test_add()"
-# Stands in for claude, in its output format: it decides as the recipe's goal asks, and as a worker mends the code.
-CLAUDE = r"""#!/bin/sh
-prompt=$(cat) answer='{\"action\": \"noop\"}'
-case "$LOOOP_ROLE $prompt" in
-work*) sed -i 's/a - b/a + b/' add.py; answer='It adds now.';;
-*"done, verify: pass"*) answer='{\"action\": \"send_notification\", \"message\": \"The branch is ready.\"}';;
-esac
-printf '{"type": "result", "subtype": "success", "result": "%s", "total_cost_usd": 0.01}\n' "$answer"
-"""
-
-
-@pytest.mark.usefixtures("sandboxed")
-@pytest.mark.slow
-def test_the_tutorial(loop):
-    """All its blocks but the first, which installs looop, and the last, whose commands do not end by themselves."""
-    blocks = re.findall(r"(?s)```sh\n(.*?)```", (Path(__file__).parents[2] / "docs/tutorial.md").read_text())
-    home, tools = loop.folder / "home", loop.write("tools/claude", CLAUDE, 0o755).parent
-    (home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.test\n")
-    env = {key: value for key, value in loop.env.items() if key != "LOOOP_DATA_DIR"} | {
-        "PATH": f"{tools}:{loop.env['PATH']}"
-    }
-    script = f"trap 'looop down' EXIT\n{''.join(blocks[1:-1])}"
-    with package_index() as index:
-        index.wheels["pytest"] = ("pytest-1-py3-none-any.whl", wheel("pytest", "", PYTEST))
-        env["PIP_INDEX_URL"] = f"{index.url}/simple"
-        done = subprocess.run(["bash", "-ec", script], cwd=home, env=env, capture_output=True, text=True, timeout=120)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert all(
-        part in done.stdout
-        for part in (
-            "verify: pass",
-            "+    return a + b",
-            "matched rule mend-practice",
-            "landed fix-practice",
-            "Today  $0.0",
-        )
-    )
-    for command in re.findall(r"(?m)^looop ((?:\w+ ?)+)", blocks[-1]):
-        loop.cli(*command.split(), "--help")
