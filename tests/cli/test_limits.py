@@ -1,4 +1,4 @@
-"""Past a limit comes a clear refusal, within a cap on memory and CPU time. `docs/limits.md` lists them."""
+"""Past a limit comes a clear refusal, within a cap on memory and CPU time. `docs/configuration.md` lists them."""
 
 import json
 import resource
