@@ -4,12 +4,12 @@ import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import parse_qs, urljoin, urlsplit
 
 from looop.model.errors import LooopError
+from looop.model.frozen import frozen
 from looop.model.text import one_line, parse_json
 from looop.model.waiting import DAY_S, backoff_wait, local_time
 
@@ -20,7 +20,7 @@ RETRY_AFTER_S = 1
 Json = dict[str, Any]
 
 
-@dataclass(frozen=True)
+@frozen
 class Response:
     status: int
     headers: Mapping[str, str]

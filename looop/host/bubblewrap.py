@@ -4,12 +4,12 @@ import os
 import shutil
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from looop.host import files, process, self_test
 from looop.model.errors import LooopError
+from looop.model.frozen import frozen
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix", "/snap", "/sys")
 PROBE_TIMEOUT_S = 10
@@ -21,7 +21,7 @@ _SYSTEM_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-
 _overlays: dict[tuple[str, int], bool] = {}
 
 
-@dataclass(frozen=True)
+@frozen
 class Mount:
     how: Literal["hide", "scratch", "read", "write"]
     """`hide` leaves an empty place that cannot be written; `scratch`, one that can and is thrown away."""

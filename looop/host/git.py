@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from looop.host import process
 from looop.model.errors import LooopError, Refused
+from looop.model.frozen import frozen
 from looop.model.text import one_line
 
 TIMEOUT_S = 600
@@ -42,7 +43,7 @@ class NoSuchCommit(Refused):
     pass
 
 
-@dataclass(frozen=True)
+@frozen
 class Git:
     """git in `folder`. With `git_dir`, that is the repository and `folder` only its work tree."""
 

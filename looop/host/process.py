@@ -20,6 +20,7 @@ from typing import Literal
 
 from looop.host import trees
 from looop.model.errors import cause_of
+from looop.model.frozen import frozen
 
 Stop = Literal["timeout", "overflow", "allowance", "limit", "stopped", "finished"]
 
@@ -35,7 +36,7 @@ MAX_LINES = 100_000
 _serial = itertools.count(1)
 
 
-@dataclass(frozen=True)
+@frozen
 class Command:
     argv: Sequence[str]
     cwd: Path
@@ -55,7 +56,7 @@ class Command:
     """Is told the child's pid."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Exit:
     code: int
     stopped: Stop | None

@@ -7,12 +7,12 @@ import shutil
 import socket
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from looop.host import process
 from looop.model.errors import cause_of
+from looop.model.frozen import frozen
 from looop.model.text import one_line
 
 TIMEOUT_S = 10
@@ -30,7 +30,7 @@ read -r shown < "$2/file" && echo "$shown" > "$3/made" && exec /bin/sh -c ': > /
 _TRIED_TO_CONNECT = re.compile(rb"\b(connect|socket): ")
 
 
-@dataclass(frozen=True)
+@frozen
 class Places:
     root: Path
     """It holds the others, and a file that must not be read."""

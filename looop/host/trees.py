@@ -5,10 +5,11 @@ import signal
 import sys
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Self
 
 import psutil
+
+from looop.model.frozen import frozen
 
 MARK = "LOOOP_TREE"
 """Each child carries a mark in this variable, by which descendants are found after they have left its group."""
@@ -19,7 +20,7 @@ SWEEPS = 10
 _ON_A_MAC = sys.platform == "darwin"
 
 
-@dataclass(frozen=True)
+@frozen
 class Identity:
     """A pid with its start time. That is kept in two forms, as a step of the clock shifts one or the other."""
 

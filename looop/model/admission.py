@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from looop.model.frozen import frozen
 from looop.model.money import PRECISION, Budget
 from looop.model.tasks import WaitsFor
 from looop.model.text import usd
@@ -12,14 +13,14 @@ from looop.model.waiting import local_time, next_midnight
 SMALLEST_SHARE = 0.25
 
 
-@dataclass(frozen=True)
+@frozen
 class Go:
     usd: float = 0.0
     limit_usd: float = 0.0
     """What it could have had if the day's cap were no object."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Later:
     waits_for: WaitsFor
     why: str
@@ -28,12 +29,12 @@ class Later:
     is_trouble: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Never:
     why: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Need:
     task: str
     repo: str | None = None
@@ -48,7 +49,7 @@ class Need:
     """What the task itself waits for."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Situation:
     now: float
     free_seats: int

@@ -1,11 +1,12 @@
 """Asks: what waits for a person's reply. Each kind says how it is shown and which replies it takes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, replace
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field
 
 from looop.model.actions import Action, AskHuman
+from looop.model.frozen import frozen
 from looop.model.seals import Seal
 from looop.model.text import canonical, digest
 
@@ -14,10 +15,11 @@ ID_LENGTH = 8
 AskState = Literal["waiting", "approved", "denied", "answered", "withdrawn"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class _Ask:
     kind: ClassVar[Literal["question", "approval"]] = "approval"
 
+    _: KW_ONLY
     ts: float
     action: Action
     move: str = ""
@@ -48,12 +50,13 @@ class _Ask:
         return digest(canonical([self.ts, self.move, self.kind, *self.request, None, sealed, None]))[:ID_LENGTH]
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Question(_Ask):
     """The decider's or a rule's; or, with a `task`, its worker's."""
 
     kind = "question"
 
+    _: KW_ONLY
     type: Literal["question"] = "question"
     action: AskHuman
     task: str | None = None
@@ -67,10 +70,11 @@ class Question(_Ask):
         return f"looop answer {self.id} TEXT"
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class ParkedAction(_Ask):
     task: ClassVar[None] = None
 
+    _: KW_ONLY
     type: Literal["action"] = "action"
     reason: str = ""
     base: str | None = None
@@ -95,10 +99,11 @@ class ParkedAction(_Ask):
         return replace(self, id=self._content_id(self.seal.digest if self.seal else None))
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class TaskApproval(_Ask):
     """Leave for a task to start, or for its worker's code to be run by its checks."""
 
+    _: KW_ONLY
     type: Literal["task"] = "task"
     action: AskHuman
     task: str
@@ -110,10 +115,11 @@ class TaskApproval(_Ask):
         return f"task {self.task}"
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Escalation(_Ask):
     """A loop's run on which the arbiter wants a person's ruling."""
 
+    _: KW_ONLY
     type: Literal["escalation"] = "escalation"
     action: AskHuman
     task: str

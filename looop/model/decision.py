@@ -1,7 +1,6 @@
 """A decision is one action with its notes: how it is read from a runner's answer, and the schema that asks for it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any
 
@@ -9,6 +8,7 @@ from pydantic import Field
 
 from looop.model.actions import Action, AnyAction, parse_action
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.model.schema import Strict, validate
 from looop.model.text import clip, parse_json
 
@@ -26,7 +26,7 @@ class Notes(Strict):
     next_interval_s: Annotated[int, Field(ge=5, le=3_600)] | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Decision:
     action: Action
     journal: str = ""

@@ -1,7 +1,8 @@
 """Why a call to a runner gave no usable answer."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from looop.model.frozen import frozen
 
 FaultKind = Literal[
     "login",
@@ -32,7 +33,7 @@ _IN_WORDS: dict[FaultKind, str] = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Fault:
     kind: FaultKind
     detail: str = ""

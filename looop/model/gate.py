@@ -3,11 +3,11 @@
 import re
 import shlex
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from looop.model.actions import AskHuman, RunShell
 from looop.model.asks import Ask
+from looop.model.frozen import frozen
 from looop.model.moves import ByApproval, ByRunner, Move
 from looop.model.settings import Settings
 from looop.model.state import State
@@ -18,7 +18,7 @@ MAX_OPEN_ASKS = 100
 _SHELL_SYNTAX = re.compile(r"[\n;&|<>()$`\\*?\[\]{}~!#]")
 
 
-@dataclass(frozen=True)
+@frozen
 class Clearance:
     kind: Literal["run", "park", "refuse", "drop"]
     """A decision that arrives while looop is paused is dropped."""

@@ -1,10 +1,10 @@
 """Where a repo is on GitHub, what a task knows of its issue and its pull request, and text that is safe to post."""
 
 import re
-from dataclasses import dataclass
 from typing import Self
 
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 
 MAX_REPAIRS = 5
 """Revisions for red CI or a conflict, with no word from a person in between."""
@@ -23,7 +23,7 @@ _ACTS_ON_GITHUB = re.compile(
 _OWN_MARK = re.compile(r"\n<!-- looop ([0-9a-f]+) -->\s*\Z")
 
 
-@dataclass(frozen=True)
+@frozen
 class Address:
     repo: str
     host: str | None = None
@@ -48,7 +48,7 @@ class Address:
         return self.repo if self.host in (None, "github.com") else f"{self.host}/{self.repo}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Issue:
     number: int
     title: str
@@ -58,7 +58,7 @@ class Issue:
     labelled_by: str
 
 
-@dataclass(frozen=True)
+@frozen
 class PullRequest:
     number: int
     url: str

@@ -1,9 +1,9 @@
 """The guards: pure functions that say whether the runner may be called now, and if not, why and until when."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 
 from looop.model import spin
+from looop.model.frozen import frozen
 from looop.model.money import Budget
 from looop.model.outcomes import Outcome
 from looop.model.settings import Settings
@@ -13,7 +13,7 @@ from looop.model.waiting import HOUR_S, local_time, next_midnight
 from looop.model.world import Change, World, diff
 
 
-@dataclass(frozen=True)
+@frozen
 class Wake:
     """Why a decision is wanted. With no causes, none is."""
 

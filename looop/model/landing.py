@@ -1,9 +1,10 @@
 """The landing queue's records, and the rule by which a red batch is split."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
+from looop.model.frozen import frozen
 from looop.model.seals import Seal
 from looop.model.waiting import Wait
 from looop.model.workers import Check, CheckResult
@@ -12,7 +13,7 @@ MAX_RETURNS = 2
 TRAILER = "Looop-Task"
 
 
-@dataclass(frozen=True)
+@frozen
 class Change:
     """What one task is to put on the branch."""
 
@@ -27,7 +28,7 @@ class Change:
     """Whether its `setup` may see the person's registry credentials."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Finding:
     """How checks have ended on a tree."""
 
@@ -35,7 +36,7 @@ class Finding:
     results: list[CheckResult]
 
 
-@dataclass(frozen=True)
+@frozen
 class Batch:
     id: str
     tip: str
@@ -45,7 +46,7 @@ class Batch:
     findings: list[Finding]
 
 
-@dataclass(frozen=True)
+@frozen
 class Trial:
     """What came of one step on a batch."""
 
@@ -60,7 +61,7 @@ class Trial:
     fix: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Intent:
     """A move of the branch that is sealed, and may have been made."""
 
@@ -73,7 +74,7 @@ class Intent:
         return list(self.commits.values())[-1]
 
 
-@dataclass(frozen=True)
+@frozen
 class Hold:
     problem: str
     fix: str
@@ -83,7 +84,7 @@ class Hold:
     fails: int = 0
 
 
-@dataclass(frozen=True)
+@frozen
 class Attempt:
     """How far the landing of one repo's tasks has got."""
 
@@ -110,7 +111,7 @@ class Attempt:
         return all(change in changes for change in self.batch.changes if change.task in self.trial.commits)
 
 
-@dataclass(frozen=True)
+@frozen
 class Landed:
     """One row of the index from commits to tasks."""
 

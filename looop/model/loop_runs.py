@@ -1,8 +1,9 @@
 """What a loop adds to a task: its spec at the start, and its ruling at the end."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
+from looop.model.frozen import frozen
 from looop.model.loopspec import Loop
 from looop.model.quarantine import Material
 from looop.model.rounds import Round
@@ -11,7 +12,7 @@ from looop.model.workers import Check, CheckResult
 Terminal = Literal["AUTO_APPROVED", "HUMAN_ESCALATED", "BLOCKED"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Run:
     id: str
     loop: Loop

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Self
+
+from looop.model.frozen import frozen
 
 PRECISION = 8
 
 
-@dataclass(frozen=True)
+@frozen
 class Tokens:
     """`input` excludes cached tokens; `output` includes reasoning."""
 
@@ -31,13 +32,13 @@ class Tokens:
         return self.input, self.output, self.cache_read, self.cache_write
 
 
-@dataclass(frozen=True)
+@frozen
 class Cost:
     usd: float = 0.0
     estimated: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Quota:
     """One window of a subscription."""
 
@@ -53,7 +54,7 @@ def held_until(windows: Iterable[Quota], keep: float, now: float) -> float | Non
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class Allowance:
     """Money set aside for one call. It is on disk until the call is booked, so a crash cannot lose the spend."""
 
@@ -67,7 +68,7 @@ class Allowance:
     """The worker whose supervisor holds it; otherwise the writer itself does."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Budget:
     """Today's money."""
 

@@ -1,18 +1,19 @@
 """A move is a decision on its way to being carried out, with all that is needed to record it after a crash."""
 
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
 from looop.model.actions import AnyAction, FileAction, RunShell
 from looop.model.asks import Ask
 from looop.model.decision import Decision
+from looop.model.frozen import frozen
 from looop.model.provenance import Provenance
 from looop.model.seals import Seal
 from looop.model.text import canonical, digest
 
 
-@dataclass(frozen=True)
+@frozen
 class ByRunner:
     runner: str
     situation: str
@@ -27,7 +28,7 @@ class ByRunner:
     by: Literal["runner"] = "runner"
 
 
-@dataclass(frozen=True)
+@frozen
 class ByRule:
     rule: str
     sensor: str
@@ -41,7 +42,7 @@ class ByRule:
         return f"rule:{self.rule}"
 
 
-@dataclass(frozen=True)
+@frozen
 class ByApproval:
     ask: str
     of_a_rule: bool = False
@@ -49,7 +50,7 @@ class ByApproval:
     by: Literal["approval"] = "approval"
 
 
-@dataclass(frozen=True)
+@frozen
 class Move:
     id: str
     decision: Decision
@@ -101,13 +102,13 @@ class Move:
         return {action.target: None if action.content is None else digest(action.content)}
 
 
-@dataclass(frozen=True)
+@frozen
 class Proposal:
     move: Move
     account: Provenance
 
 
-@dataclass(frozen=True)
+@frozen
 class Result:
     """How a move ended. `unknown` means that the pulse died between the intent and the record."""
 

@@ -1,12 +1,11 @@
 """A turn that is to run on another machine."""
 
-from dataclasses import dataclass
-
+from looop.model.frozen import frozen
 from looop.model.settings import Cluster, Runner
 from looop.model.workers import Job, Progress
 
 
-@dataclass(frozen=True)
+@frozen
 class Order:
     """What a node is asked to do. It travels as the expression of a signed snapshot."""
 
@@ -30,7 +29,7 @@ class Order:
     """How far the last turn got, if this one is only to check its work."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Dispatch:
     """What a remote supervisor needs. It holds the settings of that time, so that an edit strands no turn."""
 

@@ -1,12 +1,13 @@
 """What a tick came to."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from looop.model.frozen import frozen
 
 OutcomeKind = Literal["acted", "parked", "refused", "unchanged", "paused", "backoff", "budget", "failed"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Outcome:
     kind: OutcomeKind
     detail: str = ""

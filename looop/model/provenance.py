@@ -1,13 +1,14 @@
 """An account is what a snapshot says of a move or a ruling."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any, Literal, Self
 
+from looop.model.frozen import frozen
 from looop.model.quarantine import Material
 from looop.model.secrets import Secrets
 
 
-@dataclass(frozen=True)
+@frozen
 class Step:
     text: str
     done: bool = True
@@ -15,7 +16,7 @@ class Step:
     """The source of the material that it concerns."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Provenance:
     kind: Literal["decision", "rule", "approval", "verify", "ruling", "job", "landing"]
     router: str

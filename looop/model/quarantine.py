@@ -1,8 +1,8 @@
 """Quarantine: the one way in for outside text that a model is to see."""
 
-from dataclasses import dataclass
 from typing import Literal
 
+from looop.model.frozen import frozen
 from looop.model.secrets import Secrets
 from looop.model.text import material, plain_newlines, printable, sha256
 
@@ -14,7 +14,7 @@ MAX_GENERATION = 5
 Status = Literal["Verified and Structured", "Verified", "Sanitized"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Material:
     source: str
     """Its kind and name, as in `sensor:disk`."""

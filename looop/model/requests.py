@@ -1,11 +1,12 @@
 """What other commands may ask of the one process that writes the state."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal, Self
 
 from looop.model.actions import Action, StartWorker
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.model.schedules import Schedule
 from looop.model.schema import Name, validate
 from looop.model.workers import CheckResult
@@ -14,12 +15,12 @@ A_PERSON = "a person"
 """Who a request is from, unless it says more: who that is, or where they were."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Steer:
     kind: Literal["pause", "resume", "wake"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Respond:
     kind: Literal["approve", "deny", "answer"]
     ask: str
@@ -27,7 +28,7 @@ class Respond:
     by: str = A_PERSON
 
 
-@dataclass(frozen=True)
+@frozen
 class Edit:
     """A person's write to a policy file whose digest was `base` when they made the request."""
 
@@ -36,14 +37,14 @@ class Edit:
     kind: Literal["edit"] = "edit"
 
 
-@dataclass(frozen=True)
+@frozen
 class Probe:
     """One small real call to the runner, booked like any other."""
 
     kind: Literal["probe"] = "probe"
 
 
-@dataclass(frozen=True)
+@frozen
 class Replay:
     """A recorded world put before a runner again, with `playbook` in place of the one that it had."""
 
@@ -53,21 +54,21 @@ class Replay:
     kind: Literal["replay"] = "replay"
 
 
-@dataclass(frozen=True)
+@frozen
 class RecordEdits:
     """A person's edits are to go into the history now."""
 
     kind: Literal["record"] = "record"
 
 
-@dataclass(frozen=True)
+@frozen
 class Rollback:
     version: str
     only: bool
     kind: Literal["rollback"] = "rollback"
 
 
-@dataclass(frozen=True)
+@frozen
 class WorkerRequest:
     """A person's own start, message or kill of a worker."""
 
@@ -76,20 +77,20 @@ class WorkerRequest:
     kind: Literal["direct"] = "direct"
 
 
-@dataclass(frozen=True)
+@frozen
 class Fleet:
     kind: Literal["restart", "stop-all", "settle", "go-on-landing", "try-a-worker"]
     worker: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class NewTask:
     prompt: str
     id: str | None = None
     """By default it is made from the prompt."""
 
 
-@dataclass(frozen=True)
+@frozen
 class AddTasks:
     """All of them are added, or none."""
 
@@ -123,7 +124,7 @@ def check_budget(budget_usd: float | None) -> float | None:
     return budget_usd
 
 
-@dataclass(frozen=True)
+@frozen
 class ChangeTask:
     kind: Literal["revise", "drop", "revert"]
     task: str
@@ -134,7 +135,7 @@ class ChangeTask:
     by: str = A_PERSON
 
 
-@dataclass(frozen=True)
+@frozen
 class LandTasks:
     """All of them are queued for landing, or none."""
 
@@ -145,7 +146,7 @@ class LandTasks:
     kind: Literal["land"] = "land"
 
 
-@dataclass(frozen=True)
+@frozen
 class AddLoop:
     name: Name
     spec: str
@@ -154,14 +155,14 @@ class AddLoop:
     kind: Literal["add-loop"] = "add-loop"
 
 
-@dataclass(frozen=True)
+@frozen
 class LoopRequest:
     kind: Literal["start", "remove", "reset", "accept", "reject"]
     name: str
     """Of a loop; to accept or reject, of a run."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Tried:
     """How a loop's checks ended on a commit that a person named as `good`, or as bad."""
 
@@ -192,7 +193,7 @@ Request = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Reply:
     ok: bool
     message: str

@@ -1,8 +1,9 @@
 """A task's work is done in rounds: each is made, measured, checked and perhaps reviewed."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
+from looop.model.frozen import frozen
 from looop.model.workers import CheckResult, Doubt
 
 MAX_ROUNDS = 3
@@ -18,7 +19,7 @@ CATEGORIES: dict[Severity, tuple[str, ...]] = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Diff:
     commit: str
     tree: str
@@ -29,7 +30,7 @@ class Diff:
     """What of it a reviewer cannot judge by reading."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Review:
     verdict: Literal["approve", "reject"]
     category: str | None
@@ -41,7 +42,7 @@ class Review:
     by: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Round:
     diff: Diff | None = None
     checks: list[CheckResult] | None = None

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, Self
 
@@ -11,6 +11,7 @@ from pydantic import AfterValidator, Field, model_validator
 from looop.model.actions import AnyAction, SensorName, parse_action
 from looop.model.conditions import Evaluation, check_expression, search
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.model.moves import ByRule
 from looop.model.schema import Line, Name, Strict, VariableName
 from looop.model.state import State
@@ -98,7 +99,7 @@ class Rules(Strict):
         return self
 
 
-@dataclass(frozen=True)
+@frozen
 class Matches:
     """Which rule each sensor's reading matches first. A rule that cannot be evaluated holds back those after it."""
 

@@ -1,12 +1,13 @@
 """Schedules: one-shot, interval and cron. Cron is in local time."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from looop.model.frozen import frozen
 from looop.model.schema import Line, Strict
 from looop.model.state import Note, State, Timer
 from looop.model.waiting import DAY_S, HOUR_S, parse_duration, span
@@ -79,7 +80,7 @@ class Schedule(Strict):
         return Timer(timer.setting, now, now + self.period_s - (now - timer.due) % self.period_s)
 
 
-@dataclass(frozen=True)
+@frozen
 class Fired:
     state: State
     keys: list[str]

@@ -1,13 +1,13 @@
 """A seal is how other records name a snapshot."""
 
-from dataclasses import dataclass
+from looop.model.frozen import frozen
 
 
 def snapshot_id(number: int) -> str:
     return f"{number:06}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Seal:
     number: int
     digest: str
@@ -17,7 +17,7 @@ class Seal:
         return snapshot_id(self.number)
 
 
-@dataclass(frozen=True)
+@frozen
 class Head(Seal):
     """The newest snapshot."""
 

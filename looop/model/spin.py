@@ -4,8 +4,8 @@ A cause is whatever woke a move: a changed item's key, a follow-up, a command's 
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 
+from looop.model.frozen import frozen
 from looop.model.waiting import HOUR_S, Wait, backoff_wait
 
 REPEATS = 5
@@ -13,7 +13,7 @@ FORGOTTEN_AFTER_S = 2 * HOUR_S
 DECIDER = "decider"
 
 
-@dataclass(frozen=True)
+@frozen
 class Streak:
     """One move, made again and again."""
 

@@ -1,9 +1,10 @@
 """What the loop remembers between ticks."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Literal, Self
 
 from looop.model.faults import Fault
+from looop.model.frozen import frozen
 from looop.model.money import Quota, held_until
 from looop.model.seals import Head
 from looop.model.spin import Streak
@@ -15,7 +16,7 @@ MAX_RESULTS = 100
 PERSON, FOLLOW_UP = "person", "follow-up"
 
 
-@dataclass(frozen=True)
+@frozen
 class Promotion:
     """A worker's own words and reports, which looop has let become material."""
 
@@ -23,7 +24,7 @@ class Promotion:
     generation: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Note:
     """Something for the next decision to see. It stays until a usable decision has seen it."""
 
@@ -46,26 +47,26 @@ class Note:
         return self.id if self.kind == "schedule" else self.kind
 
 
-@dataclass(frozen=True)
+@frozen
 class Timer:
     setting: str
     armed: float
     due: float
 
 
-@dataclass(frozen=True)
+@frozen
 class RuleFailure:
     backoff: Backoff
     detail: str
 
 
-@dataclass(frozen=True)
+@frozen
 class RunnerFault:
     backoff: Backoff
     fault: Fault
 
 
-@dataclass(frozen=True)
+@frozen
 class Mender:
     """The one task that gets repair rounds for a repo whose branch is red."""
 
@@ -73,7 +74,7 @@ class Mender:
     task: str
 
 
-@dataclass(frozen=True)
+@frozen
 class State:
     hash: str | None = None
     """The hash of `seen`. Kept in `.last-tick-hash`."""

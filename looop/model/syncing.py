@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from looop.model.frozen import frozen
 from looop.model.github import Address, Issue, PullRequest
 from looop.model.tasks import Retry
 
 
-@dataclass(frozen=True)
+@frozen
 class Push:
     start: str
     commit: str
@@ -17,7 +18,7 @@ class Push:
     """These two are for its pull request, if it has none yet."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Followed:
     """A task that has an issue or a pull request, or is to get one."""
 
@@ -40,7 +41,7 @@ class Followed:
     """Its last commit, if all of that has been pushed."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Agenda:
     id: str
     address: Address
@@ -49,7 +50,7 @@ class Agenda:
     followed: list[Followed]
 
 
-@dataclass(frozen=True)
+@frozen
 class Labelled:
     """An issue that has been given the label since the last sync."""
 
@@ -61,7 +62,7 @@ class Labelled:
     needs_a_new_label: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Remark:
     key: str
     kind: Literal["comment", "review", "line", "ci", "conflict"]
@@ -70,7 +71,7 @@ class Remark:
     text: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Restart:
     """Where a revision begins."""
 
@@ -81,7 +82,7 @@ class Restart:
     conflicts: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class End:
     state: Literal["landed", "dropped"]
     why: str
@@ -116,7 +117,7 @@ class News:
     problem: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Watch:
     """What the writer keeps for one repo."""
 

@@ -1,9 +1,10 @@
 """A task: work to be done, from whatever source. Its record is all that the writer knows about it."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, field, replace
 from typing import Any, Literal, Self
 
+from looop.model.frozen import frozen
 from looop.model.github import Issue, PullRequest
 from looop.model.rounds import Round
 from looop.model.state import Timer
@@ -24,14 +25,14 @@ TurnKind = Literal["make", "baseline", "check", "finish"]
 """`finish` saves, publishes and checks what an earlier turn left."""
 
 
-@dataclass(frozen=True)
+@frozen
 class OpenTurn:
     kind: TurnKind
     limit_usd: float = 0.0
     """What it could have had if the day's cap were no object."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Retry:
     """Its last turn was cut off, through no fault of the work's."""
 
@@ -49,7 +50,7 @@ class Retry:
         return Wait(self.ts, self.ts + min(FIRST_RETRY_S * 2 ** min(self.fails, 20), HOUR_S))
 
 
-@dataclass(frozen=True)
+@frozen
 class Landing:
     """Leave to land exactly the change from `start` to `commit`."""
 
@@ -63,8 +64,9 @@ class Landing:
     """The conflict or the failure for which it did not land."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Task:
+    _: KW_ONLY
     id: str
     start_id: str
     """Tells this task from an earlier one of the same id."""
@@ -219,7 +221,7 @@ class Task:
         return replace(self, rounds=[*self.rounds[:-1], replace(self.round, **news)])
 
 
-@dataclass(frozen=True)
+@frozen
 class Recurring:
     """A task that is made anew on a schedule."""
 

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from looop.model import fixes, guards
+from looop.model.frozen import frozen
 from looop.model.money import Budget
 from looop.model.settings import Settings
 from looop.model.state import State
@@ -12,7 +12,7 @@ from looop.model.text import plural
 from looop.model.waiting import FRESH_ATTEMPTS, local_time
 
 
-@dataclass(frozen=True)
+@frozen
 class Trouble:
     key: str
     """The same for as long as it is the same trouble. Each key gets one alert, and one when it is over."""

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
+
+from looop.model.frozen import frozen
 
 Clock = Callable[[], float]
 
@@ -22,7 +23,7 @@ def parse_duration(value: object) -> float:
     return float(value)
 
 
-@dataclass(frozen=True)
+@frozen
 class Wait:
     """A span of time. If the clock steps back to before its start it is over, so no step can double a wait."""
 
@@ -38,7 +39,7 @@ def backoff_wait(since: float, times: int) -> Wait:
     return Wait(since, since + min(MINUTE_S * 2 ** min(times - 1, 10), HOUR_S))
 
 
-@dataclass(frozen=True)
+@frozen
 class Backoff:
     """Failures in a row, with the world and the time of the last."""
 

@@ -4,10 +4,11 @@ A turn lasts until the agent finishes or asks a question. Supervisors import thi
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
 from looop.model.faults import FaultKind
+from looop.model.frozen import frozen
 from looop.model.money import Quota
 from looop.model.text import fenced, material
 
@@ -30,7 +31,7 @@ DIED = "it died"
 BY_DOWN, BY_SIGNAL = "stopped by `looop down`", "stopped by a signal"
 
 
-@dataclass(frozen=True)
+@frozen
 class Check:
     """A `verify` command, or a loop's."""
 
@@ -41,7 +42,7 @@ class Check:
     """As a LoopSpec's is. It has then not passed either if a script that it calls says that a program is missing."""
 
 
-@dataclass(frozen=True)
+@frozen
 class CheckResult:
     cmd: str
     passed: bool
@@ -59,7 +60,7 @@ def failures_in_words(failed: Sequence[CheckResult]) -> str:
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class Doubt:
     """A reason for a person to look at a result, even if it passed."""
 
@@ -68,13 +69,13 @@ class Doubt:
     output: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Ending:
     state: WorkerState
     detail: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class RepoSettings:
     """A repo's settings, as a supervisor or a node needs them."""
 
@@ -101,7 +102,7 @@ class RepoSettings:
         return self.name + self.owner
 
 
-@dataclass(frozen=True)
+@frozen
 class Grants:
     read: list[str] = field(default_factory=list)
     write: list[str] = field(default_factory=list)
@@ -112,7 +113,7 @@ class Grants:
     max_disk_gb: float = 50.0
 
 
-@dataclass(frozen=True)
+@frozen
 class Agent:
     """How to start the runner. It holds the names of the variables to pass on, never their values."""
 
@@ -130,7 +131,7 @@ class Agent:
     rates: list[float] | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Job:
     worker: str
     turn: str
@@ -170,7 +171,7 @@ class Job:
         return bool(self.checks) and self.outcome == Ending("done")
 
 
-@dataclass(frozen=True)
+@frozen
 class Progress:
     turn: str = ""
     supervisor: list[float] = field(default_factory=list)

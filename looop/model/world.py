@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, Self
 
+from looop.model.frozen import frozen
 from looop.model.text import canonical, digest
 
 PLAYBOOK = "PLAYBOOK.md"
@@ -43,7 +44,7 @@ def is_document(key: str) -> bool:
     return key == PLAYBOOK or key.startswith("goals/")
 
 
-@dataclass(frozen=True)
+@frozen
 class Document:
     """The PLAYBOOK or a goal. Of a long one `text` is only the start, while `digest` covers all of it."""
 
@@ -85,7 +86,7 @@ class Reading:
         return digest(self.signal)
 
 
-@dataclass(frozen=True)
+@frozen
 class World:
     documents: Mapping[str, Document]
     readings: Mapping[str, Reading]

@@ -1,10 +1,10 @@
 """The files in `schedules/`, as they are on disk now."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from looop.host.listing import Listing
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.model.names import check_name
 from looop.model.schedules import Schedule
 from looop.model.schema import validate
@@ -15,7 +15,7 @@ from looop.store.profile import Profile
 from looop.store.settings import document_in
 
 
-@dataclass(frozen=True)
+@frozen
 class ScheduleFile:
     digest: str
     schedule: Schedule | None

@@ -1,10 +1,11 @@
 """Keeping tasks in step with a repo's `backlog`. Only what is committed counts, so no half-typed line is paid for."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from looop.host import files
 from looop.model.errors import BadInput, LooopError
+from looop.model.frozen import frozen
 from looop.model.requests import AddTasks, ChangeTask, NewTask
 from looop.model.settings import Settings
 from looop.pulse.task_requests import TaskRequests
@@ -14,7 +15,7 @@ from looop.store.writer import Writer
 from looop.tasks import backlog
 
 
-@dataclass(frozen=True)
+@frozen
 class LastRead:
     blob: str = ""
     keys: list[str] = field(default_factory=list)

@@ -2,12 +2,13 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 from looop.host import files
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.model.money import PRECISION
 from looop.model.settings import Settings
 from looop.model.tasks import OpenTurn, Task, TaskState, TurnKind
@@ -49,7 +50,7 @@ def with_strict_checks(record: Json) -> Json:
     return record | {"checks": checks}
 
 
-@dataclass(frozen=True)
+@frozen
 class OldWork:
     """A worker, a run, or a run with the worker of the same id."""
 

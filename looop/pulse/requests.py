@@ -6,7 +6,7 @@ Each kind loads its code only when it comes up, which keeps such a command quick
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from looop.host import files
 from looop.model.actions import FileAction, KillWorker, WorkerAction, WriteSchedule
 from looop.model.errors import BadInput, LooopError, Refused, Unanswered, cause_of
+from looop.model.frozen import frozen
 from looop.model.requests import (
     AddLoop,
     AddTasks,
@@ -49,7 +50,7 @@ if TYPE_CHECKING:
     from looop.snapshots.history import History
 
 
-@dataclass(frozen=True)
+@frozen
 class RequestHandler:
     """What applying a request needs."""
 

@@ -1,10 +1,11 @@
 """Adding and steering tasks, for a person, a rule or the decider."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from looop.model.actions import KillWorker, StartWorker, TellWorker, WorkerAction
 from looop.model.errors import Refused
+from looop.model.frozen import frozen
 from looop.model.requests import AddTasks, ChangeTask, LandTasks
 from looop.model.settings import Settings
 from looop.model.tasks import TRIAL_ID, Source, Task
@@ -27,7 +28,7 @@ _TRIAL_CHECK = "test -f hello.txt"
 _TRIAL_USD = 0.5
 
 
-@dataclass(frozen=True)
+@frozen
 class TaskRequests:
     """Each method stages its changes, and says what came of it. The same `request_id` starts or tells once."""
 

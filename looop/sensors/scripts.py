@@ -3,12 +3,13 @@
 import os
 import re
 import shlex
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from looop.host import files
 from looop.host.listing import Listing
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.model.names import check_name, is_set_aside
 from looop.model.text import did_you_mean, digest, printable
 from looop.model.waiting import parse_duration
@@ -25,7 +26,7 @@ _SHELLS = {"sh", "bash", "dash", "ksh", "zsh"}
 _KEYS = ("interval", "timeout", "watch")
 
 
-@dataclass(frozen=True)
+@frozen
 class Script:
     name: str
     path: Path

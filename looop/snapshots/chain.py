@@ -4,11 +4,12 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from looop.host import files
 from looop.model.errors import BadInput, Refused
+from looop.model.frozen import frozen
 from looop.model.provenance import Provenance
 from looop.model.seals import Head, Seal, snapshot_id
 from looop.model.waiting import local_day, utc_time
@@ -24,7 +25,7 @@ CONTRACT = "v1.0.0"
 NO_PARENT = "none"
 
 
-@dataclass(frozen=True)
+@frozen
 class Entry:
     """One file of the chain, as it was just read and judged."""
 

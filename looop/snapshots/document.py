@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
+
+from looop.model.frozen import frozen
 
 SECTIONS = ("Orchestration", "Material Quarantine", "Thought Process", "Expression Buffer")
 METADATA_TITLE = "# [Snapshot Metadata]"
@@ -17,7 +19,7 @@ _ACTION = re.compile(r"\[[^\[\]]+\] ?-> ?\[\[[^\[\]]+\]\]")
 BlockKind = Literal["heading", "text", "code", "rule", "quote", "bullets", "steps", "item"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Block:
     kind: BlockKind
     tag: str = ""
@@ -40,7 +42,7 @@ class Block:
 Section = tuple[Block, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Snapshot:
     metadata: dict[str, str]
     orchestration: Section

@@ -10,13 +10,13 @@ import re
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from looop.host import files
 from looop.host.git import GitError
 from looop.host.listing import TreeListing
 from looop.model.errors import BadInput, cause_of
+from looop.model.frozen import frozen
 from looop.model.seals import snapshot_id
 from looop.model.text import clip, one_line
 from looop.snapshots.chain import Chain
@@ -31,7 +31,7 @@ MAX_PACKS = 40
 _LOOOP = "looop"
 
 
-@dataclass(frozen=True)
+@frozen
 class _Commit:
     author: str
     subject: str
@@ -48,7 +48,7 @@ class _Commit:
             yield b"M %s inline %s\n%s" % (file[0].encode(), name, _data(file[1])) if file else b"D %s\n" % name
 
 
-@dataclass(frozen=True)
+@frozen
 class _Tip:
     """What the last commit holds."""
 

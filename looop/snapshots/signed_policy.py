@@ -1,11 +1,11 @@
 """`policy.sig`: a person's signature on the PLAYBOOK, rules, sensors and loops, byte for byte."""
 
 import hashlib
-from dataclasses import dataclass
 
 from looop.host import files
 from looop.host.listing import TreeListing
 from looop.model.errors import BadInput, Halt
+from looop.model.frozen import frozen
 from looop.model.text import canonical, clip, printable
 from looop.model.waiting import utc_time
 from looop.model.world import PLAYBOOK, RULES, Change, diff
@@ -16,7 +16,7 @@ from looop.store.profile import Profile
 SIGNED = (PLAYBOOK, RULES, "loops", "sensors")
 
 
-@dataclass(frozen=True)
+@frozen
 class _Signature:
     ts: str
     files: dict[str, str]

@@ -1,10 +1,11 @@
 """Whether a snapshot may be acted on: the checklist, then the digest, then the signature."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import islice
 from typing import Literal
 
+from looop.model.frozen import frozen
 from looop.model.schema import MAX_ERRORS
 from looop.model.text import clip
 from looop.snapshots.canonical import FORM, semantic_hash
@@ -13,7 +14,7 @@ from looop.snapshots.document import DIGEST_KEY, SIGNATURE_KEY, Snapshot
 from looop.snapshots.keys import Keyring, Untrusted
 
 
-@dataclass(frozen=True)
+@frozen
 class Judgement:
     status: Literal["signed", "digest-only", "unsigned", "invalid"]
     """Only `signed` is executed."""

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from looop.host.git import Git
 from looop.model.errors import Refused
+from looop.model.frozen import frozen
 from looop.model.seals import snapshot_id
 from looop.model.world import PLAYBOOK, RULES
 from looop.store.profile import Profile
@@ -27,7 +27,7 @@ class Blob(NamedTuple):
     id: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Version:
     commit: str
     ts: float

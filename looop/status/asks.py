@@ -1,11 +1,12 @@
 """What a person is shown before they reply to an ask: the question, the exact command, or the diff."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from looop.model.actions import FileAction, RunShell
 from looop.model.asks import Ask, Escalation, ParkedAction, Question, TaskApproval
 from looop.model.errors import LooopError, Refused
+from looop.model.frozen import frozen
 from looop.model.waiting import utc_time
 from looop.policy import edits
 from looop.snapshots.chain import Chain
@@ -15,7 +16,7 @@ from looop.store.profile import Profile
 from looop.store.writer import read_state
 
 
-@dataclass(frozen=True)
+@frozen
 class Preview:
     text: str
     is_diff: bool = False

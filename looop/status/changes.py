@@ -1,10 +1,11 @@
 """A task's change: exactly what a person's word on it would land."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from looop.host.git import Git
 from looop.model.errors import LooopError
+from looop.model.frozen import frozen
 from looop.model.tasks import Task
 from looop.repos.source import Source
 from looop.store.profile import Profile
@@ -15,7 +16,7 @@ from looop.tasks.landing.entering import as_it_would_land
 MAX_BYTES = 64 * 1024 * 1024
 
 
-@dataclass(frozen=True)
+@frozen
 class Change:
     """Without the work of the tasks that it comes after, and with what the person has committed on its branch."""
 

@@ -2,10 +2,10 @@
 
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, Self
 
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.model.money import PRECISION, Budget, Quota
 from looop.model.state import State
 from looop.model.text import usd
@@ -17,7 +17,7 @@ from looop.store.settings import read_settings
 from looop.store.writer import read_state
 
 
-@dataclass(frozen=True)
+@frozen
 class Spending:
     totals: Totals
     budget: Budget

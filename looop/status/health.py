@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -11,6 +11,7 @@ from looop.host.trees import Identity
 from looop.model import fixes
 from looop.model.asks import Ask
 from looop.model.errors import BadInput, cause_of
+from looop.model.frozen import frozen
 from looop.model.money import Budget, Quota
 from looop.model.settings import Cluster, Settings
 from looop.model.state import State
@@ -30,7 +31,7 @@ MIN_FREE_BYTES = 1024 * 1024
 PROBE_TIMEOUT_S = 2
 
 
-@dataclass(frozen=True)
+@frozen
 class Health:
     profile: Profile
     pulse: Identity | None

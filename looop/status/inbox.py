@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from datetime import datetime
 from typing import Any, Literal, Self, get_args
 
 from looop.model.asks import Ask, Question
+from looop.model.frozen import frozen
 from looop.model.settings import Settings
 from looop.model.tasks import Task
 from looop.model.text import one_line, usd
@@ -22,7 +23,7 @@ ItemKind = Literal["ready", "review", "doubt", "asks", "approve", "no-money", "w
 KINDS: tuple[ItemKind, ...] = get_args(ItemKind)
 
 
-@dataclass(frozen=True)
+@frozen
 class Item:
     kind: ItemKind
     id: str
@@ -31,7 +32,7 @@ class Item:
     command: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Inbox:
     since: float
     """The start of the day on which its oldest item arose."""

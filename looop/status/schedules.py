@@ -1,8 +1,8 @@
 """The schedules, and when each is next due."""
 
-from dataclasses import dataclass
 from typing import Any
 
+from looop.model.frozen import frozen
 from looop.model.schedules import Schedule
 from looop.model.waiting import local_time, utc_time
 from looop.policy.schedules import Schedules
@@ -10,7 +10,7 @@ from looop.store.profile import Profile
 from looop.store.writer import read_state
 
 
-@dataclass(frozen=True)
+@frozen
 class ScheduleStatus:
     name: str
     schedule: Schedule | None

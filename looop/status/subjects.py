@@ -2,10 +2,10 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 from looop.model.errors import LooopError, Refused
+from looop.model.frozen import frozen
 from looop.model.landing import Landed
 from looop.model.tasks import Task
 from looop.model.text import usd
@@ -18,7 +18,7 @@ from looop.store.settings import read_settings
 from looop.tasks.landing.telling import story
 
 
-@dataclass(frozen=True)
+@frozen
 class TaskStory:
     """Of a task that looop has not landed. It comes from the task's record, which is not signed."""
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import cached_property
 from typing import Any
 
 from looop.model.admission import Later, Situation, admit
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.model.rounds import Round
 from looop.model.settings import Settings
 from looop.model.state import State
@@ -23,7 +24,7 @@ from looop.store.writer import read_state
 from looop.tasks.situation import need_of, situation_of
 
 
-@dataclass(frozen=True)
+@frozen
 class TaskStatus:
     task: Task
     wait: Later | None

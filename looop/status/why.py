@@ -1,10 +1,10 @@
 """`why`: a snapshot, or the present silence, in a few sentences."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from looop.host import files
+from looop.model.frozen import frozen
 from looop.model.text import clip, one_line, plural, usd
 from looop.model.waiting import local_time, span
 from looop.model.world import SETTINGS
@@ -16,7 +16,7 @@ from looop.status.health import Health
 SHOWN_MATERIALS = 8
 
 
-@dataclass(frozen=True)
+@frozen
 class Explanation:
     id: str
     ts: float | None

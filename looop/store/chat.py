@@ -3,11 +3,12 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, field
 from pathlib import Path
 
 from looop.host import files
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.model.troubles import Trouble
 from looop.store import records
 from looop.store.outbox import Alert
@@ -17,8 +18,9 @@ MAX_WAITING_ALERTS = 200
 PAIR_AGAIN = "`looop notify telegram --unpair`, and then `looop notify telegram`"
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Pairing:
+    _: KW_ONLY
     api: str
     """It is kept with the token, so that no edit of the settings can send the token elsewhere."""
     token: str = field(repr=False)

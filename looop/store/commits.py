@@ -6,19 +6,20 @@ The changes are first written to one file and then applied. Each can be applied 
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from looop.host import files
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.store import records
 from looop.store.profile import Profile
 
 BULK_STEPS = 200
 
 
-@dataclass(frozen=True)
+@frozen
 class Change:
     verb: Literal["put", "append", "drop"]
     path: Path
@@ -41,7 +42,7 @@ def drop(path: Path) -> Change:
     return Change("drop", path)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Step:
     verb: Literal["put", "append", "drop"]
     name: str

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 from looop.host import files
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.model.tasks import Task, TaskState
 from looop.model.text import usd
 from looop.model.troubles import Trouble
@@ -25,7 +25,7 @@ _WORKER_STATES: dict[TaskState, WorkerState] = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class WorkerStatus:
     task: Task
     progress: Progress

@@ -1,18 +1,18 @@
 """Who holds the profile's lock, as `.lock/` tells it."""
 
-from dataclasses import dataclass
 from typing import Literal, Self
 
 from looop.host import files
 from looop.host.trees import Identity
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.store import records
 from looop.store.profile import Profile
 
 Role = Literal["pulse", "tick", "request", "node"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Holder:
     identity: Identity
     role: Role

@@ -2,12 +2,12 @@
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from looop.host import files
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.model.shortening import shortened
 from looop.model.text import printable
 from looop.model.waiting import Wait
@@ -19,7 +19,7 @@ MAX_MESSAGE_CHARS = 2_000
 AlertKind = Literal["notification", "ask", "trouble", "recovered"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Alert:
     kind: AlertKind
     message: str

@@ -5,13 +5,13 @@ import shutil
 import sys
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol, Self
 
 from looop.host import files
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.model.secrets import Secrets
 from looop.model.text import digest
 from looop.model.waiting import Clock
@@ -39,7 +39,7 @@ class Below:
         return path
 
 
-@dataclass(frozen=True)
+@frozen
 class Profile:
     root: Path
     environ: Mapping[str, str]

@@ -3,17 +3,17 @@
 import os
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from looop.host import files
+from looop.model.frozen import frozen
 from looop.model.requests import Reply, Request
 from looop.model.waiting import HOUR_S
 from looop.store import commits, records
 from looop.store.profile import Profile
 
 
-@dataclass(frozen=True)
+@frozen
 class Envelope:
     request: Request
 

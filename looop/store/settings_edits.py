@@ -4,17 +4,17 @@ import codecs
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 from looop.host import files
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.store.profile import Profile
 from looop.store.settings import MAX_SETTINGS_BYTES, document_in
 
 
-@dataclass(frozen=True)
+@frozen
 class SettingsFile:
     path: Path
     data: bytes

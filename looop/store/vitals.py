@@ -2,11 +2,12 @@
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal, Self
 
 from looop.host import files
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.model.outcomes import Outcome
 from looop.model.troubles import Trouble
 from looop.store import records
@@ -16,7 +17,7 @@ BEAT_S = 5.0
 FROZEN_AFTER_S = 30.0
 
 
-@dataclass(frozen=True)
+@frozen
 class Vitals:
     beat: float = 0.0
     """On the monotonic clock, so that neither sleep nor a clock step makes a pulse look frozen."""

@@ -9,12 +9,13 @@ import json
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from looop.host import files
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.model.money import Quota
 from looop.model.workers import Agent, Check, CheckResult, Doubt, Ending, Grants, Job, Progress, RepoSettings
 from looop.store.profile import Below, Profile
@@ -27,7 +28,7 @@ _PARTS = {"agent": Agent, "grants": Grants, "repo_settings": RepoSettings, "outc
 _LISTS = {"checks": Check, "before": CheckResult, "after": CheckResult, "doubts": Doubt, "quota": Quota}
 
 
-@dataclass(frozen=True)
+@frozen
 class WorkerFolder:
     root: Path
 

@@ -5,11 +5,11 @@ those first that are new or relabelled, and moves on to the rest of those once t
 """
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
 
 from looop.github import ci
 from looop.github.client import GitHub
 from looop.host import files
+from looop.model.frozen import frozen
 from looop.model.github import Address
 from looop.model.text import clip, plain_newlines
 from looop.model.world import Reading
@@ -21,7 +21,7 @@ TITLE_CHARS = 100
 SHOWN_ITEMS = 40
 
 
-@dataclass(frozen=True)
+@frozen
 class Query:
     repo: str
     parts: Collection[str]
