@@ -16,7 +16,6 @@ Words = Annotated[list[str], typer.Argument(metavar="TEXT", help='Your words; "-
 
 
 def asks(ctx: typer.Context, as_json: AsJson = False) -> None:
-    """Show the questions and actions that wait for you."""
     profile = profile_of(ctx)
     waiting, damaged = waiting_asks(profile)
     for message in damaged:
@@ -40,7 +39,6 @@ def asks(ctx: typer.Context, as_json: AsJson = False) -> None:
 
 
 def approve(ctx: typer.Context, ask_id: AskId) -> None:
-    """Let a parked action run, once and exactly as shown."""
     send(profile_of(ctx), Respond("approve", ask_id), needs_pulse=True)
 
 
@@ -49,10 +47,8 @@ def deny(
     ask_id: AskId,
     reason: Annotated[list[str] | None, typer.Argument(help="Told to the decider.")] = None,
 ) -> None:
-    """Turn down an action that has yet to run, or dismiss a question."""
     send(profile_of(ctx), Respond("deny", ask_id, text_from(" ".join(reason)) if reason else ""))
 
 
 def answer(ctx: typer.Context, ask_id: AskId, words: Words) -> None:
-    """Answer a question."""
     send(profile_of(ctx), Respond("answer", ask_id, text_from(" ".join(words))), needs_pulse=True)

@@ -22,7 +22,7 @@ Key = Annotated[str, typer.Argument(metavar="KEY", help="With dots, as in runner
 
 _VALUES_MAY_BEGIN_WITH_A_DASH = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
 
-config = typer.Typer(help="Show or change the settings.", invoke_without_command=True)
+config = typer.Typer(invoke_without_command=True)
 
 
 @config.callback()

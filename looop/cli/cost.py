@@ -18,7 +18,6 @@ def cost(
     period: Annotated[Literal["today", "all"], typer.Argument(show_default=False, help="today, or all")] = "all",
     as_json: AsJson = False,
 ) -> None:
-    """Show spend by day, kind and runner, and what is left today."""
     profile = profile_of(ctx)
     spending, now = Spending.of(profile, only_today=period == "today"), profile.clock()
     totals, budget, days = spending.totals, spending.budget, spending.days

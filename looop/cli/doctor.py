@@ -16,7 +16,6 @@ def doctor(
     live: Annotated[bool, typer.Option("--live", help="Also make a small paid call, and try a worker.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Check the settings, runner, sensors and state, with a fix for each failure."""
     findings = []
     for finding in check_up(profile_of(ctx), live=live):
         findings.append(finding)

@@ -27,7 +27,6 @@ def diff(
     as_list: Annotated[bool, typer.Option("--list", help=f"List the last {LISTED} changes.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show what a tick, or a person, changed in the policy; with no id, the latest change."""
     versions = _up_to_date(profile_of(ctx).require())
     if as_list:
         found = versions.changes(LISTED)[::-1]
@@ -47,7 +46,6 @@ def rollback(
     name: Annotated[str, typer.Argument(metavar="ID", help=_ID_HELP)],
     only: Annotated[bool, typer.Option("--only", help="Only the files that it changed.")] = False,
 ) -> None:
-    """Put the policy back as it was just before ID, as a new commit."""
     send(profile_of(ctx), Rollback(name, only))
 
 

@@ -30,7 +30,6 @@ def init(
     github: Annotated[str | None, typer.Option(metavar="OWNER/REPO", help="If that is not its origin.")] = None,
     backlog: Annotated[Path | None, typer.Option("--from", metavar="FILE", help="If not its BACKLOG.md.")] = None,
 ) -> None:
-    """Make a profile, and find an agent CLI to decide with."""
     profile = profile_of(ctx)
     if not recipe and (repo or verify or github or backlog):
         raise BadInput("--repo, --verify, --github and --from go with --recipe")

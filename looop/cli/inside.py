@@ -16,19 +16,16 @@ def ask(
     words: Annotated[list[str], typer.Argument(metavar="QUESTION")],
     option: Annotated[list[str] | None, typer.Option(help="A possible answer; may be repeated.")] = None,
 ) -> None:
-    """Ask the person a question. This ends the worker's turn; the answer resumes it."""
     mailbox.ask(mailbox.own_folder(os.environ), text_from(" ".join(words)), option or [])
     show("Asked. End your turn now; you will be resumed with the answer.")
 
 
 def give_up(words: Annotated[list[str], typer.Argument(metavar="REASON")]) -> None:
-    """Say that the task cannot be done. This ends the worker's turn, and the task fails with these words."""
     mailbox.give_up(mailbox.own_folder(os.environ), text_from(" ".join(words)))
     show("Noted. End your turn now.")
 
 
 def told() -> None:
-    """Print the messages sent to this worker since it last looked."""
     messages = mailbox.take_messages(mailbox.own_folder(os.environ))
     for message in messages:
         show(message)
@@ -37,12 +34,10 @@ def told() -> None:
 
 
 def claim(name: Name) -> None:
-    """Reserve a name until this worker frees it or ends. Exits 1 if another has it."""
     _request(name, wanted=True)
 
 
 def unclaim(name: Name) -> None:
-    """Free a name that this worker has claimed."""
     _request(name, wanted=False)
 
 

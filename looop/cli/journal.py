@@ -25,7 +25,6 @@ def journal(
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on printing new lines.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show what the loop has done, one line a move."""
     profile = profile_of(ctx)
     asked = next((n for n in (lines, count) if n is not None), TAIL_LINES if short or follow else None)
     end = files.size(profile.journal)

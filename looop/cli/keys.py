@@ -14,7 +14,6 @@ key = typer.Typer(help="List, export, rotate, revoke or trust signing keys.", no
 
 
 def sign(ctx: typer.Context) -> None:
-    """Sign the PLAYBOOK, rules, sensors and loops as they are now."""
     profile = profile_of(ctx).require()
     show_table((change, name) for name, change in SignedPolicy(profile).sign().items())
     say(f"signed the policy with key {Keyring(profile).own_id}")

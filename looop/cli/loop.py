@@ -21,9 +21,7 @@ from looop.store.settings import read_settings
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 RunId = Annotated[str, typer.Argument(metavar="RUN")]
 
-loop = typer.Typer(
-    help="Closed loops: a goal, a scope, checks, reviewers and a way to stop.", invoke_without_command=True
-)
+loop = typer.Typer(invoke_without_command=True)
 for command in (loop_specs.new, loop_specs.validate, loop_specs.derive, loop_specs.schema):
     loop.command()(command)
 loop.command("list")(loop_runs.list_loops)

@@ -1,110 +1,50 @@
 """The entry point. A command's code is imported only when it runs, so the quick ones stay quick."""
 
+import atexit
 import gc
 import importlib
 import io
 import os
 import sys
-from types import ModuleType
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from looop import __version__
+from looop.cli.commands import COMMANDS
 from looop.cli.console import complain
 from looop.model.errors import LooopError, cause_of
 
-# Each command is a function or a Typer app, named as "module:attribute", under its heading in the help.
-COMMANDS = {
-    "Start here": {
-        "init": "init:init",
-        "repo": "repo:repo",
-        "task": "task:task",
-        "up": "running:up",
-        "inbox": "task:inbox",
-        "status": "status:status",
-        "journal": "journal:journal",
-        "asks": "asks:asks",
-        "down": "running:down",
-    },
-    "Looking": {
-        "watch": "watch:watch",
-        "ui": "serving:ui",
-        "why": "why:why",
-        "cost": "cost:cost",
-        "doctor": "doctor:doctor",
-        "wait": "wait:wait",
-    },
-    "Steering": {
-        "goal": "policy:goal",
-        "playbook": "policy:playbook",
-        "config": "config:config",
-        "sensor": "sensor:sensor",
-        "schedule": "schedule:schedule",
-        "notify": "notify:notify",
-        "worker": "worker:worker",
-        "approve": "asks:approve",
-        "deny": "asks:deny",
-        "answer": "asks:answer",
-    },
-    "Running": {
-        "service": "service:service",
-        "node": "serving:node",
-        "pulse": "running:pulse",
-        "tick": "running:tick",
-        "pause": "running:pause",
-        "resume": "running:resume",
-        "wake": "running:wake",
-    },
-    "Governing": {
-        "loop": "loop:loop",
-        "diff": "history:diff",
-        "rollback": "history:rollback",
-        "replay": "replay:replay",
-        "snapshot": "snapshot:snapshot",
-        "sign": "keys:sign",
-        "mcp": "serving:mcp",
-    },
-    "For workers": {
-        "ask": "inside:ask",
-        "give-up": "inside:give_up",
-        "told": "inside:told",
-        "claim": "inside:claim",
-        "unclaim": "inside:unclaim",
-        "sense": "sense:sense",
-    },
-}
+SPARED_OBJECTS = 200_000
+
 _FOR_ANY_FORMAT = {"down", "service", "config", *COMMANDS["For workers"]}
-_PLACES = {name: (heading, place) for heading, group in COMMANDS.items() for name, place in group.items()}
-
-
-def _imported(module: str) -> ModuleType:
-    """What imports make lives to the end, so collecting it, as they run and again at exit, is time thrown away."""
-    gc.disable()
-    found = importlib.import_module(module)
-    gc.freeze()
-    gc.enable()
-    return found
+_HEADINGS = {name: heading for heading, group in COMMANDS.items() for name in group}
 
 
 class _LazyCommands(TyperGroup):
     def list_commands(self, ctx: Any) -> list[str]:
-        return list(_PLACES)
+        return list(_HEADINGS)
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        if cmd_name not in _PLACES:
-            self.commands = dict.fromkeys(_PLACES, self)  # Only their names are used, to suggest the nearest.
+        if cmd_name not in _HEADINGS:
+            self.commands = dict.fromkeys(_HEADINGS, self)  # Only their names are used, to suggest the nearest.
             return None
-        heading, place = _PLACES[cmd_name]
-        module, _, attribute = place.partition(":")
-        found = getattr(_imported(f"looop.cli.{module}"), attribute)
+        module, summary = COMMANDS[_HEADINGS[cmd_name]][cmd_name]
+        found = getattr(importlib.import_module(f"looop.cli.{module}"), cmd_name.replace("-", "_"))
         parent = typer.Typer(add_completion=False)
         if isinstance(found, typer.Typer):
-            parent.add_typer(found, name=cmd_name, rich_help_panel=heading)
+            parent.add_typer(found, name=cmd_name, help=summary, hidden=not summary)
         else:
-            parent.command(cmd_name, rich_help_panel=heading)(found)
+            parent.command(cmd_name, help=summary)(found)
         return typer.main.get_group(parent).commands[cmd_name]
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        listing = TyperGroup(params=self.params, help=self.help, rich_markup_mode=self.rich_markup_mode)
+        for heading, group in COMMANDS.items():
+            for name, (_, summary) in group.items():
+                listing.add_command(TyperCommand(name, help=summary, hidden=not summary, rich_help_panel=heading))
+        listing.format_help(ctx, formatter)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """`--data-dir` may also follow the command."""
@@ -144,11 +84,25 @@ def looop(
         upgrade(profile)
 
 
+def _put_off_collecting_garbage() -> None:
+    """What imports make lives to the end. A quick command is over before the first collection; later ones are usual."""
+    usual = gc.get_threshold()
+
+    def back_to_usual(*_: object) -> None:
+        gc.set_threshold(*usual)
+        gc.callbacks.remove(back_to_usual)
+
+    gc.set_threshold(SPARED_OBJECTS)
+    gc.callbacks.append(back_to_usual)
+    atexit.register(gc.freeze)  # Or Python would go through them all as it exits.
+
+
 def main() -> None:
     if sys.getfilesystemencoding() != "utf-8":  # Names of goals and sensors are UTF-8, whatever the locale.
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    _put_off_collecting_garbage()
     try:
         app(prog_name="looop")
     except (LooopError, OSError) as error:

@@ -17,7 +17,7 @@ from looop.supervisor import mailbox
 TELEGRAM_API = "https://api.telegram.org"
 MAX_TOKEN_BYTES = 1_024
 
-notify = typer.Typer(help="Answer, approve and land from your phone.", no_args_is_help=True)
+notify = typer.Typer(no_args_is_help=True)
 
 
 @notify.command()

@@ -18,8 +18,8 @@ from looop.store.profile import Profile
 GoalId = Annotated[str, typer.Argument(metavar="ID")]
 Text = Annotated[str | None, typer.Argument(help='The whole new text; "-" or nothing reads standard input.')]
 
-goal = typer.Typer(help="List, show, write or archive goals.", invoke_without_command=True)
-playbook = typer.Typer(help="Show or replace the PLAYBOOK, the decider's standing orders.", invoke_without_command=True)
+goal = typer.Typer(invoke_without_command=True)
+playbook = typer.Typer(invoke_without_command=True)
 
 
 @goal.callback()

@@ -35,7 +35,6 @@ def replay(
     playbook: Annotated[Path | None, typer.Option(metavar="FILE", help="Rather than the PLAYBOOK of then.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Decide recorded worlds again, and show what differs. Nothing is carried out; the calls are paid for."""
     profile = profile_of(ctx).require()
     settings, draft = read_settings(profile), _draft(playbook) if playbook else None
     if not settings.can_answer(name := runner or settings.runner):

@@ -25,7 +25,7 @@ PROGRESS_EVERY_S = 5
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 
-repo = typer.Typer(help="List, add, check or remove repos.", invoke_without_command=True)
+repo = typer.Typer(invoke_without_command=True)
 
 
 @repo.callback()

@@ -1,5 +1,6 @@
 """Starting, stopping and steering the pulse."""
 
+import gc
 import signal
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -46,11 +47,11 @@ def _set_up_if_empty(profile: Profile) -> None:
 def pulse(
     ctx: typer.Context, quiet: Annotated[bool, typer.Option("--quiet", help="Log only to events.jsonl.")] = False
 ) -> None:
-    """Run the loop in the foreground."""
     from looop.pulse.pulse import Pulse
 
     _set_up_if_empty(profile := profile_of(ctx))
     with _session(profile, "pulse", quiet=quiet) as session:
+        gc.collect()  # The first collection was put off, and garbage must not pile up here.
         Pulse(session).run()
 
 
@@ -60,7 +61,6 @@ def tick(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the prompt; no lock, call or write.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Make one pass, with no pulse running."""
     profile = profile_of(ctx).require()
     if dry_run:
         return _dry_run(profile, as_json)
@@ -116,7 +116,6 @@ def _echo(event: Mapping[str, Any]) -> None:
 
 
 def up(ctx: typer.Context) -> None:
-    """Start the pulse in the background."""
     from looop.pulse import daemon
     from looop.store.rules import watch_rules
 
@@ -133,7 +132,6 @@ def down(
     ctx: typer.Context,
     keep_workers: Annotated[bool, typer.Option("--keep-workers", help="Let workers run on.")] = False,
 ) -> None:
-    """Stop the pulse, and all that it started."""
     from looop.pulse import daemon
 
     pid = daemon.stop(profile := profile_of(ctx))
@@ -143,15 +141,12 @@ def down(
 
 
 def pause(ctx: typer.Context) -> None:
-    """Make no more moves until `resume`. Sensors keep running."""
     send(profile_of(ctx), Steer("pause"))
 
 
 def resume(ctx: typer.Context) -> None:
-    """Go on after `pause`, or after a runner's usage limit."""
     send(profile_of(ctx), Steer("resume"), needs_pulse=True)
 
 
 def wake(ctx: typer.Context) -> None:
-    """Ask for a decision now, even if nothing changed."""
     send(profile_of(ctx), Steer("wake"), needs_pulse=True)

@@ -12,7 +12,7 @@ from looop.status.schedules import schedules_of
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 
-schedule = typer.Typer(help="List, write or drop schedules, which wake the decider.", invoke_without_command=True)
+schedule = typer.Typer(invoke_without_command=True)
 
 
 @schedule.callback()

@@ -22,7 +22,7 @@ MAX_MEMORY_BYTES = 128 * 1024 * 1024
 
 Many = Annotated[list[str] | None, typer.Option()]
 
-sense = typer.Typer(hidden=True)
+sense = typer.Typer()
 
 
 @sense.command()

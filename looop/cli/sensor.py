@@ -22,7 +22,7 @@ from looop.store.settings import read_settings
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 
-sensor = typer.Typer(help="List, add, write or try sensors.", invoke_without_command=True)
+sensor = typer.Typer(invoke_without_command=True)
 sensor.add_typer(add, name="add")
 
 

@@ -11,7 +11,7 @@ from looop.setup.mac_checkup import guarded_folders
 from looop.setup.service import NATIVE, Manager, Service
 from looop.store.settings import read_settings
 
-service = typer.Typer(help="Run the pulse under systemd or launchd.", no_args_is_help=True)
+service = typer.Typer(no_args_is_help=True)
 
 
 @service.command()

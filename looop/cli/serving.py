@@ -12,7 +12,6 @@ from looop.model.errors import LooopError
 def ui(
     ctx: typer.Context, port: Annotated[int, typer.Option(min=0, max=65_535, help="0 picks a free one.")] = 0
 ) -> None:
-    """Serve a local page: review and land tasks, answer asks, and steer."""
     require_extra("ui", "starlette", "uvicorn", "jinja2", "websockets")
     from looop.web.server import serve
 
@@ -24,7 +23,6 @@ def ui(
 
 
 def mcp(ctx: typer.Context) -> None:
-    """Serve MCP on stdio, so that your own agent can look at the loop and write goals."""
     require_extra("mcp", "mcp")
     from looop.mcp.server import server_for
 
@@ -32,7 +30,6 @@ def mcp(ctx: typer.Context) -> None:
 
 
 def node(ctx: typer.Context) -> None:
-    """Run workers for a pulse on another machine, through Temporal."""
     require_extra("temporal", "temporalio")
     from looop.cluster.node import run_node
 

@@ -21,7 +21,7 @@ from looop.snapshots.chain import Chain
 Count = Annotated[int, typer.Option("-n", metavar="N", min=0, help="How many of the latest.")]
 LISTED = 50
 
-snapshot = typer.Typer(help="List, show or verify the signed record of each decision.", invoke_without_command=True)
+snapshot = typer.Typer(invoke_without_command=True)
 snapshot.add_typer(key, name="key")
 
 

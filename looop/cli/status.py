@@ -14,7 +14,6 @@ SHOWN_WORKERS = 10
 
 
 def status(ctx: typer.Context, as_json: AsJson = False) -> None:
-    """Show whether all is well. Exits 1 if not."""
     profile = profile_of(ctx)
     profile.check_format()
     health = Health.of(profile)

@@ -21,7 +21,7 @@ Waits = Annotated[
 
 SHOWN_ENDED = 20
 
-task = typer.Typer(help="List, add, read, revise, land or drop tasks.", invoke_without_command=True)
+task = typer.Typer(invoke_without_command=True)
 
 
 @task.callback()
@@ -172,7 +172,6 @@ def drop(
 
 
 def inbox(ctx: typer.Context, as_json: AsJson = False) -> None:
-    """Show all that needs you, until you have dealt with it."""
     from looop.status.inbox import Inbox
 
     found = Inbox.of(up_to_date(ctx))

@@ -20,7 +20,6 @@ def wait(
     timeout: Annotated[str | None, typer.Option(metavar="DURATION", help="Exit 1 after this long.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Block until an ask or a trouble needs you, or a task comes into the inbox, and print it."""
     profile = profile_of(ctx).require()
     try:
         deadline = time.monotonic() + parse_duration(timeout) if timeout else math.inf

@@ -39,7 +39,6 @@ _STYLES = {
 def watch(
     ctx: typer.Context, once: Annotated[bool, typer.Option("--once", help="Print it once, and exit.")] = False
 ) -> None:
-    """Show health, budget, workers, asks and the latest moves, live. Ctrl-C leaves."""
     profile, console = profile_of(ctx).require(), Console()
     if once or not sys.stdout.isatty():
         return console.print(_screen(profile, console.height))

@@ -19,7 +19,6 @@ def why(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Explain a move or a task; with no id, why the loop is idle now."""
     profile = profile_of(ctx).require()
     chain = Chain.to_read(profile)
     if name is None:

@@ -8,7 +8,7 @@ from looop.cli.console import AsJson, profile_of, say, show, show_json, show_tab
 
 WorkerId = Annotated[str, typer.Argument(metavar="ID")]
 
-worker = typer.Typer(help="List, start, watch or stop workers.", invoke_without_command=True)
+worker = typer.Typer(invoke_without_command=True)
 
 
 @worker.callback()

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from looop import __version__
-from looop.cli.main import COMMANDS
+from looop.cli.commands import COMMANDS
 from tests.support.loop import says, until
 
 
