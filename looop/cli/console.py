@@ -75,8 +75,8 @@ def with_progress(items: Iterable[T], total: int, label: str) -> Iterator[T]:
 def show_table(rows: Iterable[Sequence[object]]) -> None:
     cells = [[safe(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        typer.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    typer.echo("".join(f"{line}\n" for line in lines), nl=False)
 
 
 def say(message: object) -> None:

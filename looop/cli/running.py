@@ -52,6 +52,7 @@ def pulse(
     _set_up_if_empty(profile := profile_of(ctx))
     with _session(profile, "pulse", quiet=quiet) as session:
         gc.collect()  # The first collection was put off, and garbage must not pile up here.
+        gc.freeze()
         Pulse(session).run()
 
 

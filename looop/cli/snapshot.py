@@ -35,7 +35,7 @@ def _snapshot(ctx: typer.Context, as_json: AsJson = False) -> None:
 def list_snapshots(ctx: typer.Context, count: Count = LISTED, as_json: AsJson = False) -> None:
     """List the latest snapshots, oldest first."""
     chain = Chain.to_read(profile_of(ctx))
-    found = [(entry, chain.journal_line(entry) or "") for entry in islice(chain.latest(), count)][::-1]
+    found = [(entry, chain.journal_line(entry.number) or "") for entry in islice(chain.latest(), count)][::-1]
     if as_json:
         return show_json(
             [

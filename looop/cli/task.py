@@ -1,6 +1,5 @@
 """Adding, listing, reading and steering tasks. Each command loads its own code."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -75,12 +74,15 @@ def add(
     """Add a task, or one for each open item of a list. It waits until it can run."""
     from looop.cli.sending import send
     from looop.model.requests import AddTasks, NewTask
-    from looop.tasks.backlog import read_items
 
-    if backlog and (prompt or task_id or cron):
-        raise BadInput("--from takes no text, --id or --cron")
-    new = [NewTask(item) for item in read_items(backlog)] if backlog else [NewTask(text_from(prompt), task_id)]
-    source = str(backlog.resolve()) if backlog else None
+    if backlog:
+        from looop.tasks.backlog import read_items
+
+        if prompt or task_id or cron:
+            raise BadInput("--from takes no text, --id or --cron")
+        new, source = [NewTask(item) for item in read_items(backlog)], str(backlog.resolve())
+    else:
+        new, source = [NewTask(text_from(prompt), task_id)], None
     request = AddTasks(new, repo, after or [], verify, runner, budget, cron, source)
     send(profile_of(ctx), request.checked(), needs_pulse=True)
 
@@ -149,7 +151,8 @@ def land(
 
     if everything == bool(task_ids):
         raise BadInput("name the tasks to land, or say --all")
-    landing.land(up_to_date(ctx), task_ids, wait=wait)
+    profile = up_to_date(ctx) if everything else profile_of(ctx)  # The request catches up by itself.
+    landing.land(profile, task_ids, wait=wait)
 
 
 @task.command()
@@ -192,21 +195,12 @@ def inbox(ctx: typer.Context, as_json: AsJson = False) -> None:
 
 
 def up_to_date(ctx: typer.Context) -> "Profile":
-    """With no pulse, nobody else would take in a turn that has ended, or a branch that has been merged."""
     profile = profile_of(ctx)
-    if not profile.lock.exists() and _may_be_behind(profile):
-        from looop.model.requests import Fleet
-        from looop.pulse.requests import submit
+    if not profile.lock.exists():
+        from looop.pulse.requests import catch_up_with_no_pulse
 
-        with suppress(Refused):
-            submit(profile, Fleet("settle"))
+        catch_up_with_no_pulse(profile)
     return profile
-
-
-def _may_be_behind(profile: "Profile") -> bool:
-    from looop.store import landings, tasks
-
-    return landings.has_any(profile) or any(tasks.ids(profile, shelf) for shelf in ("active", "inbox", "landing"))
 
 
 def _indented(text: str) -> str:

@@ -8,7 +8,6 @@ import typer
 from looop.cli.console import AsJson, profile_of, show, show_json
 from looop.model.waiting import local_time, span
 from looop.snapshots.chain import Chain
-from looop.status.health import Health
 from looop.status.why import Explanation, why_idle
 
 
@@ -22,6 +21,8 @@ def why(
     profile = profile_of(ctx).require()
     chain = Chain.to_read(profile)
     if name is None:
+        from looop.status.health import Health
+
         text = "\n\n".join(why_idle(chain, Health.of(profile)))
         return show_json({"text": text}) if as_json else show(text)
     from looop.status.subjects import explain_named

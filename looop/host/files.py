@@ -97,7 +97,7 @@ def walk(root: Path, enters: Callable[[str], bool] = lambda _: True) -> Iterator
 def locked(path: Path, *, shared: bool = False, while_waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
     """Holds a kernel lock on `path`. `while_waiting` may raise, to give up."""
     make_folder(path.parent)
-    with path.open("a") as file:
+    with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         while True:
             with suppress(BlockingIOError):
                 fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
@@ -195,19 +195,32 @@ def _opened(path: Path, flags: int, how: str, mode: int = 0o600) -> Iterator[Bin
 def read_bytes(path: Path, limit: int, *, follow: bool = True) -> bytes | None:
     """The file's bytes, or None if there is no such file. Raises BadInput for all else that is in the way."""
     try:
-        with _opened(path, os.O_RDONLY | os.O_NONBLOCK | (0 if follow else os.O_NOFOLLOW), "rb") as file:
-            found = os.fstat(file.fileno())
-            if not stat.S_ISREG(found.st_mode):
-                raise BadInput(f"{path}: not a regular file")
-            if found.st_size > limit:
-                raise BadInput(f"{path}: larger than the limit of {limit // 1024} KiB")
-            return file.read(found.st_size + BLOCK_BYTES)
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | (0 if follow else os.O_NOFOLLOW))
+        try:
+            return _read_whole(descriptor, path, limit)
+        finally:
+            os.close(descriptor)
     except FileNotFoundError:
-        if path.is_symlink():
+        if os.path.islink(path):
             raise BadInput(f"{path}: a symlink to {path.readlink()}, which is not there") from None
         return None
     except OSError as error:
+        error.filename = str(path)
         raise BadInput(cause_of(error)) from None
+
+
+def _read_whole(descriptor: int, path: Path, limit: int) -> bytes:
+    found = os.fstat(descriptor)
+    if stat.S_ISDIR(found.st_mode):
+        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
+    if not stat.S_ISREG(found.st_mode):
+        raise BadInput(f"{path}: not a regular file")
+    if found.st_size > limit:
+        raise BadInput(f"{path}: larger than the limit of {limit // 1024} KiB")
+    data, most = b"", found.st_size + BLOCK_BYTES
+    while more := os.read(descriptor, most - len(data)):
+        data += more
+    return data
 
 
 def read_text(path: Path, limit: int, *, follow: bool = True) -> str | None:
@@ -218,7 +231,7 @@ def read_text(path: Path, limit: int, *, follow: bool = True) -> str | None:
 def decode(data: bytes, source: str) -> str:
     """NULs are valid UTF-8, but no person's text has them."""
     try:
-        text, bad_at = data.decode("utf-8-sig"), data.find(b"\0")
+        text, bad_at = data.decode().removeprefix("\ufeff"), data.find(b"\0")
     except UnicodeDecodeError as error:
         text, bad_at = "", error.start
     if bad_at < 0:

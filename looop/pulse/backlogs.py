@@ -8,6 +8,7 @@ from looop.model.errors import BadInput, LooopError
 from looop.model.frozen import frozen
 from looop.model.requests import AddTasks, ChangeTask, NewTask
 from looop.model.settings import Settings
+from looop.pulse.new_tasks import add_tasks
 from looop.pulse.task_requests import TaskRequests
 from looop.repos.source import Source
 from looop.store import commits, tasks
@@ -50,9 +51,8 @@ def _follow(writer: Writer, settings: Settings, name: str, file: str) -> None:
     keys = [backlog.key_of(item) for item in items]
     requested = TaskRequests(writer, settings, os.urandom(8).hex())
     _drop_the_unbegun(requested, name, set(last.keys) - set(keys), file)
-    requested.add(
-        AddTasks([NewTask(item) for item in items], name, backlog=str(source.path / file)), is_unattended=True
-    )
+    request = AddTasks([NewTask(item) for item in items], name, backlog=str(source.path / file))
+    add_tasks(writer, settings, request, requested.request_id, is_unattended=True)
     writer.stage(commits.put(record, LastRead(blob, keys)))
 
 

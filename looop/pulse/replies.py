@@ -1,8 +1,7 @@
-"""A person's reply to an ask, and what each kind of ask makes of it."""
+"""A person's reply to an ask, and what each kind of ask makes of it. Each loads only the code that it needs."""
 
 from dataclasses import replace
 
-from looop.loops import person
 from looop.model.asks import Ask, Escalation, ParkedAction, Question, TaskApproval
 from looop.model.errors import Refused
 from looop.model.moves import ByApproval, Move
@@ -10,12 +9,9 @@ from looop.model.provenance import Provenance, Step
 from looop.model.requests import A_PERSON, Respond
 from looop.model.state import Note
 from looop.model.workers import Doubt
-from looop.snapshots.chain import Chain, seal
-from looop.snapshots.moves import parked_decision
 from looop.store import asks, journal, records, tasks
 from looop.store.profile import Profile
 from looop.store.writer import Writer
-from looop.tasks import brief, steering
 
 
 def respond(writer: Writer, request: Respond) -> str:
@@ -35,6 +31,8 @@ def respond(writer: Writer, request: Respond) -> str:
         case TaskApproval():
             return _to_a_task(writer, ask, request)
         case Escalation():
+            from looop.loops import person
+
             return (person.accept if _agrees(request) else person.reject)(writer, ask.task, request.by)
 
 
@@ -64,12 +62,17 @@ def _to_a_question(writer: Writer, ask: Question, request: Respond) -> str:
         raise Refused(f"ask {ask.id} is a question; `{ask.command}` answers it")
     task = tasks.load(writer, ask.task) if ask.task else None
     if task and task.ask == ask.id:
+        from looop.tasks import brief, steering
+
         steering.resume(writer, task, brief.reply(ask.summary, request.text if request.kind == "answer" else None))
         return _close(writer, ask, request)
     return _close_for_the_decider(writer, ask, request)
 
 
 def _to_an_action(writer: Writer, ask: ParkedAction, request: Respond) -> str:
+    from looop.snapshots.chain import Chain
+    from looop.snapshots.moves import parked_decision
+
     if request.kind == "answer":
         raise Refused(f"ask {ask.id} is an action; `looop approve` or `looop deny` it")
     if request.kind == "deny":
@@ -85,6 +88,9 @@ def _to_an_action(writer: Writer, ask: ParkedAction, request: Respond) -> str:
 
 
 def _to_a_task(writer: Writer, ask: TaskApproval, request: Respond) -> str:
+    from looop.loops import person
+    from looop.snapshots.chain import seal
+
     profile, agrees, task = writer.profile, _agrees(request), tasks.require(writer.profile, ask.task)
     if task.loop and not agrees:
         return person.reject(writer, task.id, request.by)

@@ -38,6 +38,7 @@ from looop.model.settings import Settings
 from looop.model.state import Note
 from looop.model.waiting import local_time
 from looop.model.world import with_writes
+from looop.pulse.catching_up import catch_up, may_be_behind
 from looop.pulse.opening import open_writer
 from looop.store import commits, journal, lock, requests
 from looop.store.commits import Applied
@@ -80,7 +81,18 @@ def submit(profile: Profile, request: Request, timeout_s: float = 30) -> str:
     raise Unanswered("the pulse does not answer; the request waits for it in requests/. See `looop status`")
 
 
-def _apply_with_no_pulse(profile: Profile) -> None:
+def catch_up_with_no_pulse(profile: Profile) -> None:
+    """For a view: nobody else would take in an ended turn or a merged branch. It does without, if this fails."""
+    if mailbox.VARIABLE in profile.environ or not may_be_behind(profile):
+        return
+    profile.require()
+    with suppress(LooopError, OSError), lock.held(profile, "request"):
+        writer = _apply_with_no_pulse(profile)
+        with writer.transaction():
+            catch_up(writer, read_settings(profile))
+
+
+def _apply_with_no_pulse(profile: Profile) -> Writer:
     (writer := open_writer(profile)).refresh()
     with ExitStack() as stack:
 
@@ -91,6 +103,7 @@ def _apply_with_no_pulse(profile: Profile) -> None:
             return stack.enter_context(closing(History(writer)))
 
         apply_requests(RequestHandler(writer, history, lambda: read_settings(profile), lambda: False))
+    return writer
 
 
 def apply_requests(handler: RequestHandler) -> list[Reply]:
@@ -127,7 +140,14 @@ def _apply(handler: RequestHandler, request: Request, path: Path) -> Applied:
                 return _edit(writer, request)
         case AddLoop() | LoopRequest() | Tried():
             return _of_loops(handler, request)
-        case WorkerRequest() | Fleet() | AddTasks() | ChangeTask() | LandTasks():
+        case AddTasks():
+            from looop.pulse.new_tasks import add_tasks
+
+            return add_tasks(writer, handler.settings(), request, path.stem), []
+        case Fleet(kind="settle"):
+            catch_up(writer, handler.settings())
+            return "up to date", []
+        case WorkerRequest() | Fleet() | ChangeTask() | LandTasks():
             return _of_tasks(handler, request, path.stem)
         case Probe() | Replay() | RecordEdits() | Rollback():
             return _between_ticks(handler, request, path)
@@ -171,7 +191,7 @@ def _between_ticks(handler: RequestHandler, request: Probe | Replay | RecordEdit
 
 
 def _of_tasks(
-    handler: RequestHandler, request: WorkerRequest | Fleet | AddTasks | ChangeTask | LandTasks, request_id: str
+    handler: RequestHandler, request: WorkerRequest | Fleet | ChangeTask | LandTasks, request_id: str
 ) -> Applied:
     from looop.pulse.task_requests import TaskRequests
 
@@ -185,12 +205,9 @@ def _of_tasks(
         settings = Settings(max_workers=0)  # Broken settings never stand in the way of a stop.
     requested = TaskRequests(writer, settings, request_id)
     match request:
-        case AddTasks():
-            return requested.add(request), []
-        case Fleet(kind="stop-all" | "settle" | "go-on-landing" | "try-a-worker"):
+        case Fleet(kind="stop-all" | "go-on-landing" | "try-a-worker"):
             steps = {
                 "stop-all": requested.stop_all,
-                "settle": requested.catch_up,
                 "go-on-landing": requested.go_on_landing,
                 "try-a-worker": requested.try_a_worker,
             }

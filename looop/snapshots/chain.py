@@ -132,12 +132,12 @@ class Chain:
         now = max(self.profile.clock(), self.head.latest if self.head else 0)
         return verify(snapshot, self.keyring, now, is_earlier, or_carried=self._or_carried)
 
-    def journal_line(self, entry: Entry) -> str | None:
+    def journal_line(self, number: int) -> str | None:
         """What came of it. A snapshot is made before its effect, so only the journal knows."""
-        offset = entry.metadata.get("JournalOffset", "")
-        return journal.sealed_line(
-            self.profile, entry.number, int(offset) if re.fullmatch("[0-9]{1,15}", offset) else 0
-        )
+        path = self.path_of(number)
+        start = files.read_from(path, 0, files.BLOCK_BYTES) if path and path.is_file() else b""
+        offset = re.search(rb'JournalOffset: "?([0-9]{1,15})', start)
+        return journal.sealed_line(self.profile, number, int(offset[1]) if offset else 0)
 
 
 def ready_to_seal(writer: Writer) -> None:

@@ -6,7 +6,6 @@ length. The index is brought up to date afterwards, in the background, only so t
 
 import hashlib
 import os
-import re
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -22,7 +21,6 @@ from looop.model.text import clip, one_line
 from looop.snapshots.chain import Chain
 from looop.snapshots.parser import MAX_BYTES
 from looop.snapshots.versions import KEPT, LEFT_OUT, PERSON, POLICY, Blob, Versions
-from looop.store import journal
 from looop.store.writer import Writer
 
 BACKLOG_AT_ONCE = 200
@@ -133,9 +131,7 @@ class History:
         chain = Chain(self._profile, self._writer.state.head)
         for number in numbers:
             if (path := chain.path_of(number)) and (data := files.read_bytes(path, MAX_BYTES)):
-                offset = re.search(rb'JournalOffset: "(\d{1,15})"', data)
-                line = journal.sealed_line(self._profile, number, int(offset[1]) if offset else 0)
-                subject = f"Snapshot {snapshot_id(number)}: {line or 'no move'}"
+                subject = f"Snapshot {snapshot_id(number)}: {chain.journal_line(number) or 'no move'}"
                 name = str(path.relative_to(self._profile.root))
                 yield _Commit(_LOOOP, one_line(subject, 300), {name: ("100644", data)})
 

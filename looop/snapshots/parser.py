@@ -5,11 +5,9 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
-
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
+from typing import TYPE_CHECKING
 
 from looop.host import files
 from looop.model.errors import BadInput, LooopError
@@ -26,6 +24,10 @@ from looop.snapshots.document import (
     split_code,
 )
 
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
 MAX_BYTES = 1024 * 1024
 MAX_LINES = 40_000
 MAX_DEPTH = 16
@@ -38,10 +40,6 @@ _CONTAINERS: dict[str, BlockKind] = {
     "ordered_list_open": "steps",
     "list_item_open": "item",
 }
-# With link definitions on, `- [Source]: Sanitized` would vanish. Indentation makes no code, and HTML is mere text.
-_MARKDOWN = MarkdownIt("commonmark", {"maxNesting": 2 * MAX_DEPTH + 4}).disable(
-    ["reference", "code", "html_block", "inline", "text_join"]
-)
 
 
 class Malformed(LooopError):
@@ -104,7 +102,7 @@ def time_of(snapshot: Snapshot) -> float | None:
 def _sections(body: str) -> tuple[Section, ...]:
     titles: list[str] = []
     sections: list[list[Block]] = []
-    for block in _blocks(iter(_MARKDOWN.parse(body)), 0):
+    for block in _blocks(iter(_markdown().parse(body)), 0):
         if (block.kind, block.tag) == ("heading", "1"):
             titles.append(block.text)
             sections.append([])
@@ -118,7 +116,16 @@ def _sections(body: str) -> tuple[Section, ...]:
     return tuple(map(tuple, sections))
 
 
-def _blocks(tokens: Iterator[Token], depth: int) -> Section:
+@cache
+def _markdown() -> "MarkdownIt":
+    """With link definitions on, `- [Source]: Sanitized` would vanish. Indentation makes no code, and HTML is text."""
+    from markdown_it import MarkdownIt
+
+    left_out = ["reference", "code", "html_block", "inline", "text_join"]
+    return MarkdownIt("commonmark", {"maxNesting": 2 * MAX_DEPTH + 4}).disable(left_out)
+
+
+def _blocks(tokens: Iterator["Token"], depth: int) -> Section:
     """The blocks up to the token that closes their parent."""
     blocks: list[Block] = []
     while (token := next(tokens, None)) and token.nesting >= 0:
@@ -126,7 +133,7 @@ def _blocks(tokens: Iterator[Token], depth: int) -> Section:
     return tuple(_joined(blocks))
 
 
-def _block(token: Token, tokens: Iterator[Token], depth: int) -> Block:
+def _block(token: "Token", tokens: Iterator["Token"], depth: int) -> Block:
     start, end = token.map or (0, 0)
     line = start + 1
     if kind := _CONTAINERS.get(token.type):

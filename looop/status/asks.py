@@ -8,9 +8,6 @@ from looop.model.asks import Ask, Escalation, ParkedAction, Question, TaskApprov
 from looop.model.errors import LooopError, Refused
 from looop.model.frozen import frozen
 from looop.model.waiting import utc_time
-from looop.policy import edits
-from looop.snapshots.chain import Chain
-from looop.snapshots.moves import parked_decision
 from looop.store import asks, tasks
 from looop.store.profile import Profile
 from looop.store.writer import read_state
@@ -64,6 +61,10 @@ def _diff_behind(profile: Profile, ask: Ask) -> str:
 
 
 def _preview_of_an_action(profile: Profile, ask: ParkedAction) -> Preview:
+    from looop.policy import edits  # A question needs no snapshot read, and no signature checked.
+    from looop.snapshots.chain import Chain
+    from looop.snapshots.moves import parked_decision
+
     try:
         parked_decision(Chain(profile, read_state(profile).head), ask)
         problem = ""

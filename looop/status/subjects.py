@@ -9,7 +9,6 @@ from looop.model.frozen import frozen
 from looop.model.landing import Landed
 from looop.model.tasks import Task
 from looop.model.text import usd
-from looop.repos.source import Source
 from looop.snapshots.chain import Chain
 from looop.status.why import Explanation, explain, sentence
 from looop.store import landings, tasks
@@ -55,6 +54,8 @@ def _landings_at(profile: Profile, name: str) -> list[Landed]:
     """`name` is the start of a commit's id, or whatever git takes for a commit, such as `main~2`."""
     if re.fullmatch("[0-9a-f]{7,64}", name):
         return landings.rows_at(profile, name)
+    from looop.repos.source import Source
+
     found = []
     for repo in read_settings(profile).repos.values():
         with suppress(LooopError):

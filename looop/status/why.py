@@ -1,7 +1,7 @@
 """`why`: a snapshot, or the present silence, in a few sentences."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from looop.host import files
 from looop.model.frozen import frozen
@@ -11,7 +11,9 @@ from looop.model.world import SETTINGS
 from looop.snapshots.chain import Chain, Entry
 from looop.snapshots.parser import time_of
 from looop.snapshots.provenance import materials_in, steps_in
-from looop.status.health import Health
+
+if TYPE_CHECKING:
+    from looop.status.health import Health
 
 SHOWN_MATERIALS = 8
 
@@ -52,7 +54,7 @@ def explain(chain: Chain, entry: Entry) -> Explanation:
         {name: [step.text for step in each] for name, each in steps.items()},
         [vars(material) for material in materials_in(snapshot)] if snapshot else [],
         "\n".join(block.text for block in snapshot.expression) if snapshot else "",
-        chain.journal_line(entry),
+        chain.journal_line(entry.number),
         files.read_from(chain.profile.outputs / f"{entry.id}.txt", 0).decode(errors="replace"),
         float(cost) if cost.replace(".", "", 1).isdecimal() else 0.0,
         not entry.judgement.problems,
@@ -82,7 +84,7 @@ def _paragraphs(told: Explanation) -> Iterator[str]:
     yield f"{cost} The record is {told.signature}, and is unchanged." if told.verified else cost
 
 
-def why_idle(chain: Chain, health: Health, *, with_the_last_move: bool = True) -> list[str]:
+def why_idle(chain: Chain, health: "Health", *, with_the_last_move: bool = True) -> list[str]:
     vitals, now = health.vitals, chain.profile.clock()
     troubles = [sentence(f"{each.message}; {each.fix}" if each.fix else each.message) for each in health.troubles]
     running = [each.task.id for each in health.workers if each.state == "running"]
@@ -102,13 +104,13 @@ def why_idle(chain: Chain, health: Health, *, with_the_last_move: bool = True) -
 
 
 def _last_move(chain: Chain) -> str:
-    if not (last := next(chain.latest(), None)):
+    if not (last := chain.newest()):
         return "It has made no move yet."
-    line = clip(chain.journal_line(last) or "not carried out", 300)
+    line = clip(chain.journal_line(last.number) or "not carried out", 300)
     return f"Its last move was: {line}\n`looop why {last.number}` explains it."
 
 
-def _silence(health: Health) -> str:
+def _silence(health: "Health") -> str:
     outcome = health.vitals.outcome
     if health.paused:
         return "It is paused, and does nothing until `looop resume`."

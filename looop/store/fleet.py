@@ -85,7 +85,7 @@ class WorkerStatus:
 
 def status_of(profile: Profile, task: Task) -> WorkerStatus:
     folder = WorkerFolder.of(profile, task.id)
-    supervised = folder.is_supervised()  # Asked first: a supervisor writes its ending before it goes.
+    supervised = task.turn and folder.is_supervised()  # Asked first: a supervisor writes its ending before it goes.
     progress = (folder.read_progress() if task.turns else None) or Progress()
     if not task.turn:
         return WorkerStatus(task, progress, _state_at_rest(task), task.verify, task.cost_usd, task.detail)

@@ -11,8 +11,6 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from filelock import FileLock, Timeout
-
 from looop.host import files, trees
 from looop.model.errors import LooopError
 from looop.store import original
@@ -70,14 +68,13 @@ def held(profile: Profile, role: Role) -> Iterator[Lock]:
 def _kernel_lock(profile: Profile, patience_s: float) -> AbstractContextManager[object]:
     """A pulse or tick that wins meanwhile is not waited for: a start must not succeed once that one has ended."""
     deadline = time.monotonic() + patience_s
-    while True:
-        try:
-            return FileLock(profile.kernel_lock, mode=0o600).acquire(timeout=0)
-        except Timeout:
-            other = Holder.live(profile)
-            if time.monotonic() >= deadline or (other and other.role != "request"):
-                raise Held(profile, other) from None
-            time.sleep(0.01)
+
+    def wait_or_give_up() -> None:
+        other = Holder.live(profile)
+        if time.monotonic() >= deadline or (other and other.role != "request"):
+            raise Held(profile, other) from None
+
+    return files.locked(profile.kernel_lock, while_waiting=wait_or_give_up)
 
 
 def _make_or_take_over(profile: Profile) -> None:

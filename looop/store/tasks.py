@@ -31,7 +31,7 @@ def shelf_of(task: Task) -> Shelf:
 
 
 def path_of(profile: Profile, shelf: Shelf | Literal["cron", "replaced"], task_id: str) -> Path:
-    return profile.tasks / shelf / f"{task_id}.json"
+    return profile.tasks.joinpath(shelf, f"{task_id}.json")
 
 
 def ids(profile: Profile, shelf: Shelf | Literal["cron"]) -> list[str]:
