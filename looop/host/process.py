@@ -5,15 +5,15 @@ Deadlines use the monotonic clock, which neither steps nor runs while the machin
 
 import itertools
 import os
-import selectors
+import select
 import signal
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -115,6 +115,29 @@ class _Output:
         return bytes(self.kept[: self.keep_bytes // 4] + b"\n[... cut ...]\n" + self.kept[self.keep_bytes // 4 :])
 
 
+class _Pipes:
+    """A child's pipes that have yet to end."""
+
+    def __init__(self) -> None:
+        self._poll = select.poll()
+        self.open: dict[int, _Output] = {}
+
+    def add(self, descriptor: int, output: _Output) -> None:
+        self._poll.register(descriptor, select.POLLIN)
+        self.open[descriptor] = output
+
+    def read(self, timeout_s: float) -> bool:
+        """Returns whether any had news in time."""
+        ready = self._poll.poll(1_000 * timeout_s)
+        for descriptor, _ in ready:
+            chunk = os.read(descriptor, 65_536)
+            self.open[descriptor].add(chunk)
+            if not chunk:
+                self._poll.unregister(descriptor)
+                del self.open[descriptor]
+        return bool(ready)
+
+
 def run(
     command: Command,
     should_stop: Callable[[], Stop | None] = lambda: None,
@@ -130,12 +153,13 @@ def run(
         child = _start(command, mark)
     except (OSError, ValueError) as error:
         return Exit(CANNOT_START, None, b"", f"cannot start: {cause_of(error)}".encode(errors="replace"))
-    with child, selectors.PollSelector() as pipes:
+    pipes = _Pipes()
+    with child:
         try:
             command.on_start(child.pid)
             for pipe, output in ((child.stdout, stdout), (child.stderr, stderr)):
                 if pipe:
-                    pipes.register(pipe, selectors.EVENT_READ, output)
+                    pipes.add(pipe.fileno(), output)
             stopped = _follow(command, child, pipes, lambda: _overflow(stdout, stderr) or should_stop())
         finally:
             _end_tree(command, child, pipes, mark, stopped)
@@ -165,20 +189,13 @@ def python(module: str, *args: str) -> list[str]:
 
 
 def _start(command: Command, mark: str) -> subprocess.Popen[bytes]:
-    with ExitStack() as stack:
-        stdin = None
-        if command.stdin:
-            stdin = stack.enter_context(tempfile.TemporaryFile())
-            stdin.write(
-                command.stdin if isinstance(command.stdin, bytes) else command.stdin.encode(errors="surrogateescape")
-            )
-            stdin.seek(0)
+    with _file_of(command.stdin) if command.stdin else nullcontext(subprocess.DEVNULL) as stdin:
         return subprocess.Popen(
             command.argv,
             bufsize=0,
             cwd=command.cwd,
             env={**command.env, trees.MARK: mark},
-            stdin=stdin or subprocess.DEVNULL,
+            stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT if command.merge_stderr else subprocess.PIPE,
             start_new_session=True,
@@ -186,23 +203,32 @@ def _start(command: Command, mark: str) -> subprocess.Popen[bytes]:
         )
 
 
-def _overflow(*outputs: _Output) -> Stop | None:
-    return "overflow" if any(output.overflowed for output in outputs) else None
+@contextmanager
+def _file_of(text: str | bytes) -> Iterator[int]:
+    with tempfile.TemporaryFile() as file:
+        file.write(text if isinstance(text, bytes) else text.encode(errors="surrogateescape"))
+        file.seek(0)
+        yield file.fileno()
+
+
+def _overflow(stdout: _Output, stderr: _Output) -> Stop | None:
+    return "overflow" if stdout.overflowed or stderr.overflowed else None
 
 
 def _follow(
     command: Command,
     child: subprocess.Popen[bytes],
-    pipes: selectors.BaseSelector,
+    pipes: _Pipes,
     should_stop: Callable[[], Stop | None],
 ) -> Stop | None:
     """Reads until the child is done or must be stopped. What it leaves holding its pipes gets only a moment more."""
-    deadline, pause_s = time.monotonic() + command.timeout_s, 0.0005
-    while pipes.get_map() or child.poll() is None:
-        if pipes.get_map():
-            _read(pipes, POLL_S)
+    deadline, pause_s = time.monotonic() + command.timeout_s, 0.001
+    while pipes.open or child.poll() is None:
+        if pipes.open:
+            pipes.read(POLL_S)
         else:
-            time.sleep(pause_s := min(pause_s * 2, POLL_S))
+            time.sleep(pause_s)
+            pause_s = min(pause_s * 2, POLL_S)
         if reason := should_stop():
             return reason
         if child.poll() is not None:
@@ -212,20 +238,9 @@ def _follow(
     return None
 
 
-def _read(pipes: selectors.BaseSelector, timeout_s: float) -> bool:
-    ready = pipes.select(timeout_s)
-    for key, _ in ready:
-        key.data.add(chunk := os.read(key.fd, 65_536))
-        if not chunk:
-            pipes.unregister(key.fileobj)
-    return bool(ready)
-
-
-def _end_tree(
-    command: Command, child: subprocess.Popen[bytes], pipes: selectors.BaseSelector, mark: str, stopped: Stop | None
-) -> None:
+def _end_tree(command: Command, child: subprocess.Popen[bytes], pipes: _Pipes, mark: str, stopped: Stop | None) -> None:
     """A child that is over its money or any limit but time is killed at once; any other may first clean up."""
-    unclean = bool(stopped or pipes.get_map())
+    unclean = bool(stopped or pipes.open)
     family = []
     try:
         if child.poll() is None:
@@ -236,7 +251,7 @@ def _end_tree(
                 trees.send_to_group(child.pid, signal.SIGCONT)
                 deadline = time.monotonic() + GRACE_S
                 while child.poll() is None and time.monotonic() < deadline:
-                    _read(pipes, 0.01)
+                    pipes.read(0.01)
     finally:
         trees.send_to_group(child.pid, signal.SIGKILL)
         trees.send(family, signal.SIGKILL)
@@ -244,5 +259,5 @@ def _end_tree(
         if command.sweep or unclean:
             trees.end_marked(mark, trees.Identity.of(os.getpid()))
     deadline = time.monotonic() + LINGER_S
-    while pipes.get_map() and time.monotonic() < deadline and _read(pipes, POLL_S):
+    while pipes.open and time.monotonic() < deadline and pipes.read(POLL_S):
         pass

@@ -59,6 +59,8 @@ class Reading:
     """Compared by identity, because Python takes `true` for `1`."""
 
     value: Any
+    printed: bytes | None = field(default=None, repr=False)
+    """The output that it was read from, if that was a good one. It is not masked."""
 
     @classmethod
     def failure(cls, cause: str, detail: str = "", fix: str = "") -> Self:

@@ -19,8 +19,13 @@ _MEANT_AS_JSON = re.compile(r'(?m)^[ \t]*(\{|\[[ \t]*([\[{"]|$))|"signal"\s*:')
 
 
 def take_reading(
-    profile: Profile, script: Script, default_timeout_s: float, should_stop: Callable[[], bool] = lambda: False
+    profile: Profile,
+    script: Script,
+    default_timeout_s: float,
+    should_stop: Callable[[], bool] = lambda: False,
+    last: Reading | None = None,
 ) -> Reading:
+    """Gives back the `last` reading if the script prints the very same again."""
     if script.error:
         return Reading.failure(script.error)
     timeout_s = script.timeout_s or default_timeout_s
@@ -40,10 +45,13 @@ def take_reading(
     if not ended.ok:
         cause = f"timed out after {timeout_s:g} s" if ended.stopped == "timeout" else ended.in_words
         return _failure(profile, cause, ended.stderr or ended.stdout)
+    if last and last.printed == ended.stdout:
+        return last
     if not ended.stdout.strip():
         return _failure(profile, "printed nothing; a sensor prints text, or one JSON value", ended.stderr)
     try:
-        return Reading(profile.secrets.mask_json(_value_in(files.decode(ended.stdout, "its output"))))
+        value = _value_in(files.decode(ended.stdout, "its output"))
+        return Reading(profile.secrets.mask_json(value), ended.stdout)
     except BadInput:
         return _failure(profile, "printed something that is not UTF-8 text", ended.stdout[:200])
     except ValueError as error:

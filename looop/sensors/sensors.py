@@ -56,10 +56,9 @@ class Sensors:
         started = []
         for sensor in self._sensors.values():
             self._collect(sensor)
-            own = _own_wait(sensor)
-            if not sensor.run and (everything or sensor.started is None or (not own.holds(now) if own else new_round)):
+            if not sensor.run and (everything or _is_due(sensor, now, new_round=new_round)):
                 sensor.started, sensor.outdated = now, False
-                sensor.run = self._pool.submit(self._read, sensor.script, settings.sensor_timeout)
+                sensor.run = self._pool.submit(self._read, sensor.script, settings.sensor_timeout, sensor.reading)
                 sensor.run.add_done_callback(lambda _: self._on_reading())
                 started.append(sensor.run)
         return started
@@ -92,8 +91,8 @@ class Sensors:
         self._closing = True
         self._pool.shutdown(cancel_futures=True)
 
-    def _read(self, script: Script, timeout_s: float) -> Reading:
-        return take_reading(self._profile, script, timeout_s, lambda: self._closing)
+    def _read(self, script: Script, timeout_s: float, last: Reading | None) -> Reading:
+        return take_reading(self._profile, script, timeout_s, lambda: self._closing, last)
 
     def _follow_scripts(self) -> None:
         scripts = self._scripts.refresh()
@@ -134,6 +133,12 @@ class Sensors:
                 stored = stored_path(self._profile, script.name).stat()
                 sensor.started = stored.st_mtime if stored.st_ctime_ns > script.path.stat().st_ctime_ns else None
         return sensor
+
+
+def _is_due(sensor: _Sensor, now: float, *, new_round: bool) -> bool:
+    if own := _own_wait(sensor):
+        return not own.holds(now)
+    return new_round or sensor.started is None
 
 
 def _own_wait(sensor: _Sensor) -> Wait | None:
