@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Mapping
 from dataclasses import field
 
+from looop.model import fixes
 from looop.model.frozen import frozen
 from looop.model.money import PRECISION, Budget
 from looop.model.tasks import WaitsFor
@@ -88,9 +89,13 @@ def _money(need: Need, situation: Situation, *, is_paid: bool) -> Go | Later:
     go = Go(round(max(min(wanted_usd, spare_usd), 0), PRECISION), limit_usd)
     if not is_paid or 0 < wanted_usd <= spare_usd:
         return go
+    if limit_usd <= 0:
+        key = "max_worker_usd" if need.takes_a_seat else "max_tick_usd"
+        return Later("money", f"{key} is 0; {fixes.to_unset(key)} lets it go on", is_trouble=True)
+    raising = fixes.to_set("max_daily_usd", math.ceil(budget.spent_usd + budget.reserved_usd + kept_usd + limit_usd))
     if wanted_usd <= 0:
         why = f"the caps leave nothing for it, after {usd(kept_usd)} for the decider" if kept_usd else "a cap is 0"
-        return Later("money", why, is_trouble=True)
+        return Later("money", f"{why}; {raising} lets it go on", is_trouble=True)
     if not need.takes_a_seat and spare_usd:
         return go
     if budget.reserved_usd:
@@ -98,5 +103,5 @@ def _money(need: Need, situation: Situation, *, is_paid: bool) -> Go | Later:
     if spare_usd >= SMALLEST_SHARE * wanted_usd:
         return go
     until = next_midnight(situation.now)
-    why = f"today's budget has {usd(spare_usd)} left for it; it goes on at {local_time(until)}"
+    why = f"today's budget has {usd(spare_usd)} left for it; it goes on at {local_time(until)}, or after {raising}"
     return Later("money", why, until, is_trouble=True)

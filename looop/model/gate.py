@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
+from looop.model import fixes
 from looop.model.actions import AskHuman, RunShell
 from looop.model.asks import Ask
 from looop.model.frozen import frozen
@@ -33,7 +34,8 @@ class Clearance:
 def gate(move: Move, settings: Settings, state: State, asks: Sequence[Ask], *, confined: bool) -> Clearance:
     action = move.action
     if settings.permission(action.action) == "deny":
-        return Clearance("refuse", f"permissions.{action.action} is deny")
+        key = f"permissions.{action.action}"
+        return Clearance("refuse", f"{key} is deny; {fixes.to_set(key, 'ask')} asks you instead")
     if move.objection:
         return Clearance("refuse", move.objection)
     clearance = _run_or_park(move, settings, state, confined=confined)

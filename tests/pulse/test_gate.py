@@ -90,6 +90,7 @@ def test_a_denied_kind_of_action_is_neither_offered_nor_run(loop):
     loop.configure(permissions={"run_shell": "deny"}, allow_commands=["touch *"])
     loop.then(shell("touch ran"))
     assert loop.tick().kind == "refused"
+    assert "`looop config set permissions.run_shell ask`" in loop.journal[-1]
     assert "run_shell" not in loop.prompt
     assert not (loop.root / "ran").exists()
 
