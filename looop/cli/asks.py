@@ -21,7 +21,8 @@ def asks(ctx: typer.Context, as_json: AsJson = False) -> None:
     for message in damaged:
         complain(message)
     if as_json:
-        return show_json([ask_as_json(*each) for each in waiting])
+        show_json([ask_as_json(*each) for each in waiting])
+        return
     for ask, preview in waiting:
         show(f"{ask.id}  {ask.title}  ({span(profile.clock() - ask.ts)} ago)", bold=True)
         if preview.reason:
@@ -35,7 +36,8 @@ def asks(ctx: typer.Context, as_json: AsJson = False) -> None:
         show(f"  {ask.command}  or  looop deny {ask.id}\n", dim=True)
     for ask_id in read_state(profile).approved:
         say(f"ask {ask_id} is approved, and waits for the pulse; `looop deny {ask_id}` takes that back")
-    return None if waiting else say("no ask is waiting for you; `looop inbox` also has tasks that need you")
+    if not waiting:
+        say("no ask is waiting for you; `looop inbox` also has tasks that need you")
 
 
 def approve(ctx: typer.Context, ask_id: AskId) -> None:

@@ -72,8 +72,10 @@ def with_progress(items: Iterable[T], total: int, label: str) -> Iterator[T]:
         yield item
 
 
-def show_table(rows: Iterable[Sequence[object]]) -> None:
+def show_table(rows: Iterable[Sequence[object]], *, if_empty: str = "") -> None:
     cells = [[safe(cell) for cell in row] for row in rows]
+    if if_empty and not cells:
+        say(if_empty)
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
     typer.echo("".join(f"{line}\n" for line in lines), nl=False)

@@ -27,9 +27,10 @@ def list_keys(ctx: typer.Context, as_json: AsJson = False) -> None:
     keyring = Keyring(profile_of(ctx))
     found = [(name, status, name == keyring.own_id) for name, status in keyring.listing().items()]
     if as_json:
-        return show_json([{"id": name, "status": status, "signs": signs} for name, status, signs in found])
-    show_table((name, status, "signs" if signs else "") for name, status, signs in found)
-    return None if found else say("there are no keys yet; the first move makes one")
+        show_json([{"id": name, "status": status, "signs": signs} for name, status, signs in found])
+    else:
+        rows = ((name, status, "signs" if signs else "") for name, status, signs in found)
+        show_table(rows, if_empty="there are no keys yet; the first move makes one")
 
 
 @key.command()

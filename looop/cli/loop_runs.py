@@ -9,6 +9,7 @@ from looop.loops.breakers import Breakers
 from looop.loops.catalog import Catalog
 from looop.loops.evidence import Proofs, checks_of
 from looop.loops.wording import STATES, advice, breaker_in_words
+from looop.model.loop_runs import Run
 from looop.model.text import one_line
 from looop.model.workers import Check
 from looop.status.runs import run_as_json, run_in_words
@@ -25,14 +26,23 @@ def list_loops(ctx: typer.Context, as_json: AsJson = False) -> None:
     found: list[dict[str, Any]] = [{"name": name, "error": why} for name, why in catalog.problems.items()]
     rows = [(name, "invalid", one_line(why, 200), "", "") for name, why in catalog.problems.items()]
     for name, loop in catalog.loops.items():
-        last, breaker = next(iter(loop_runs.of_loop(profile, name, 1)), None), breakers.holding(name, loop.version)
+        last = next(iter(loop_runs.of_loop(profile, name, 1)), None)
+        breaker = breakers.holding(name, loop.version)
         fields = {"name": name, "trigger": loop.spec.trigger.type, "repo": loop.binding.repo}
         found.append(fields | {"breaker": breaker, "last_run": last and run_as_json(last), "error": None})
-        ran = f"{last.id} {f'was {last.person}' if last.person else STATES[last.state]}" if last else "not run yet"
-        rows.append((name, loop.spec.trigger.type, loop.binding.repo, ran, breaker_in_words(breaker, name)))
+        rows.append(
+            (name, loop.spec.trigger.type, loop.binding.repo, _how_it_ran(last), breaker_in_words(breaker, name))
+        )
     if as_json:
-        return show_json(found)
-    return show_table(rows) if rows else say("there are no loops; `looop loop new NAME` writes a spec to start from")
+        show_json(found)
+    else:
+        show_table(rows, if_empty="there are no loops; `looop loop new NAME` writes a spec to start from")
+
+
+def _how_it_ran(last: Run | None) -> str:
+    if last is None:
+        return "not run yet"
+    return f"{last.id} was {last.person}" if last.person else f"{last.id} {STATES[last.state]}"
 
 
 def show_loop(
@@ -43,30 +53,29 @@ def show_loop(
 ) -> None:
     """Show a loop's runs: each round's diff, checks, verdicts and cost, and the rule that fired."""
     profile = profile_of(ctx)
-    catalog, ids = Catalog(profile).refresh(), loop_runs.ids(profile, name) if name.replace("-", "").isalnum() else []
+    catalog = Catalog(profile).refresh()
+    ids = loop_runs.ids(profile, name) if name.replace("-", "").isalnum() else []
     loop = catalog.loops.get(name) if ids else catalog.require(name)
     runs = loop_runs.of_loop(profile, name, count or (len(ids) if as_json else SHOWN_RUNS))
     proofs = [standing_of(Proofs(profile, loop), check) for check in checks_of(loop)] if loop else []
     breaker = Breakers.read(profile).holding(name, loop.version if loop else "")
     if as_json:
-        return show_json(
-            {"name": name, "breaker": breaker, "checks": proofs, "runs": [run_as_json(run) for run in runs]}
-        )
-    show(
-        f"{name}: {one_line(loop.spec.goal.description, 200) if loop else catalog.problems.get(name, 'removed')}",
-        bold=True,
-    )
-    for line in (
-        *map(proof_in_words, proofs),
-        *([] if breaker == "none" else [f"it {breaker_in_words(breaker, name)}"]),
-    ):
-        show(f"  {line}")
+        show_json({"name": name, "breaker": breaker, "checks": proofs, "runs": [run_as_json(run) for run in runs]})
+        return
+    about = one_line(loop.spec.goal.description, 200) if loop else catalog.problems.get(name, "removed")
+    show(f"{name}: {about}", bold=True)
+    for proof in proofs:
+        show(f"  {proof_in_words(proof)}")
+    if breaker != "none":
+        show(f"  it {breaker_in_words(breaker, name)}")
     for run in runs:
         title, *lines = run_in_words(run)
-        lines += [f"for later runs: {tip}"] if run is runs[-1] and (tip := advice(run)) else []
+        if run is runs[-1] and (tip := advice(run)):
+            lines.append(f"for later runs: {tip}")
         show(f"\n{title}", _COLORS[run.state], bold=True)
         show("\n".join(f"  {line}" for line in lines))
-    return None if runs else say(f"it has not run yet; `looop loop start {name}` starts it")
+    if not runs:
+        say(f"it has not run yet; `looop loop start {name}` starts it")
 
 
 def standing_of(proofs: Proofs, check: Check) -> dict[str, Any]:
@@ -76,11 +85,10 @@ def standing_of(proofs: Proofs, check: Check) -> dict[str, Any]:
 
 def proof_in_words(standing: dict[str, Any]) -> str:
     lacking = " or ".join(verb for verb in ("fail", "pass") if not standing[f"seen_to_{verb}"])
-    state = (
-        "proven"
-        if standing["proven"]
-        else f"unproven (not seen to {lacking})"
-        if lacking
-        else "unproven (it both failed and passed on one commit)"
-    )
+    if standing["proven"]:
+        state = "proven"
+    elif lacking:
+        state = f"unproven (not seen to {lacking})"
+    else:
+        state = "unproven (it both failed and passed on one commit)"
     return f"{state}: {one_line(standing['cmd'], 100)}"

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from looop.cli.console import AsJson, profile_of, say, show, show_json, show_table, text_from
+from looop.cli.console import AsJson, profile_of, show, show_json, show_table, text_from
 from looop.cli.sending import send
 from looop.model.actions import AnyAction, ArchiveGoal, FileAction, WriteGoal, WritePlaybook
 from looop.model.errors import Refused
@@ -34,10 +34,9 @@ def list_goals(ctx: typer.Context, as_json: AsJson = False) -> None:
     goals = goals_as_json(profile_of(ctx))
     if as_json:
         show_json(goals)
-    elif goals:
-        show_table(list(each.values()) for each in goals)
     else:
-        say("there are no goals; `looop goal write ID TEXT` adds one")
+        rows = (list(each.values()) for each in goals)
+        show_table(rows, if_empty="there are no goals; `looop goal write ID TEXT` adds one")
 
 
 @goal.command("show")

@@ -51,7 +51,7 @@ def list_sensors(ctx: typer.Context, as_json: AsJson = False) -> None:
                 for script, reading in found
             ]
         )
-    show_table(
+    rows = (
         (
             script.name,
             f"every {span(script.interval_s or interval_s)}" + (" and on change" if script.watch else ""),
@@ -59,7 +59,7 @@ def list_sensors(ctx: typer.Context, as_json: AsJson = False) -> None:
         )
         for script, reading in found
     )
-    return None if found else say(f"there are no sensors in {profile.sensors}")
+    return show_table(rows, if_empty=f"there are no sensors in {profile.sensors}")
 
 
 @sensor.command("write")

@@ -44,7 +44,7 @@ def list_snapshots(ctx: typer.Context, count: Count = LISTED, as_json: AsJson = 
                 for e, line in found
             ]
         )
-    show_table(
+    rows = (
         (
             entry.id,
             local_time(ts) if (ts := entry.snapshot and parser.time_of(entry.snapshot)) else "",
@@ -53,7 +53,7 @@ def list_snapshots(ctx: typer.Context, count: Count = LISTED, as_json: AsJson = 
         )
         for entry, line in found
     )
-    return None if found else say("there are no snapshots yet")
+    return show_table(rows, if_empty="there are no snapshots yet")
 
 
 @snapshot.command("show")

@@ -31,7 +31,9 @@ def status(ctx: typer.Context, as_json: AsJson = False) -> None:
 def _rows(health: Health, now: float, last_moves: list[str]) -> list[tuple[str, str]]:
     vitals, settings = health.vitals, health.settings
     pulse = f"running (pid {health.pulse.pid})" if health.pulse else "not running"
-    rows = [("pulse", pulse + (", paused until `looop resume`" if health.paused else ""))]
+    if health.paused:
+        pulse += ", paused until `looop resume`"
+    rows = [("pulse", pulse)]
     if settings:
         rows.append(("runner", settings.runner if settings.decider else "none; only rules decide"))
     rows.append(("today", money_in_words(health)))

@@ -10,6 +10,7 @@ from looop.model.errors import BadInput, Refused
 from looop.model.text import clip, clip_middle, usd
 
 if TYPE_CHECKING:
+    from looop.status.tasks import TaskStatus
     from looop.store.profile import Profile
 
 TaskId = Annotated[str, typer.Argument(metavar="ID")]
@@ -42,20 +43,13 @@ def list_tasks(
     found = views.of_all(ended=None if everything or as_json else SHOWN_ENDED)
     if as_json:
         show_json([each.as_json() for each in found])
-    elif found:
-        rows = (
-            (
-                each.task.id,
-                each.task.state,
-                clip(each.task.title, 40),
-                usd(each.task.cost_usd),
-                clip(each.in_words, 120),
-            )
-            for each in found
-        )
-        show_table(rows)
     else:
-        say('there are no tasks; `looop task add "what to do"` adds one')
+        show_table(map(_row, found), if_empty='there are no tasks; `looop task add "what to do"` adds one')
+
+
+def _row(found: "TaskStatus") -> tuple[str, ...]:
+    record = found.task
+    return record.id, record.state, clip(record.title, 40), usd(record.cost_usd), clip(found.in_words, 120)
 
 
 @task.command()

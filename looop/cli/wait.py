@@ -10,7 +10,7 @@ from looop.cli.console import AsJson, profile_of, show, show_json
 from looop.model.errors import BadInput, LooopError
 from looop.model.waiting import parse_duration
 from looop.status.health import Health
-from looop.store import asks, tasks
+from looop.store import tasks
 
 POLL_S = 0.25
 
@@ -29,11 +29,7 @@ def wait(
     while True:
         known &= set(tasks.ids(profile, "inbox"))
         health = Health.of(profile)
-        needs = [
-            {"ask": ask.id, "message": ask.summary}
-            for ask in asks.read_all(profile)[0]
-            if ask.id in health.waiting_asks
-        ]
+        needs = [{"ask": ask.id, "message": ask.summary} for ask in health.unanswered_asks]
         needs += [
             {"task": task.id, "message": f"task {task.id} is {task.state}; see `looop inbox`"}
             for task in tasks.read(profile, "inbox", set(tasks.ids(profile, "inbox")) - known)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from looop.cli.console import AsJson, profile_of, say, show, show_json, show_table, text_from
+from looop.cli.console import AsJson, profile_of, show, show_json, show_table, text_from
 
 WorkerId = Annotated[str, typer.Argument(metavar="ID")]
 
@@ -25,10 +25,8 @@ def list_workers(ctx: typer.Context, as_json: AsJson = False) -> None:
     found = fleet.everyone(profile_of(ctx))
     if as_json:
         show_json([each.as_json() for each in found])
-    elif found:
-        show_table((each.task.id, each.state, each.in_words) for each in found)
     else:
-        say("there are no workers")
+        show_table(((each.task.id, each.state, each.in_words) for each in found), if_empty="there are no workers")
 
 
 @worker.command()

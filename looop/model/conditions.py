@@ -114,7 +114,9 @@ def _mismatch(found: Any, operator: str, other: Any) -> str:
 
 
 def _kind(value: object) -> str:
-    return "text" if isinstance(value, str) else "a boolean" if isinstance(value, bool) else "a number"
+    if isinstance(value, str):
+        return "text"
+    return "a boolean" if isinstance(value, bool) else "a number"
 
 
 def _shown(value: object) -> str:

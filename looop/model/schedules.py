@@ -58,7 +58,9 @@ class Schedule(Strict):
 
     @property
     def when(self) -> str:
-        return f"cron {self.cron}" if self.cron else f"{'once in' if self.in_s else 'every'} {span(self.period_s)}"
+        if self.cron:
+            return f"cron {self.cron}"
+        return f"{'once in' if self.in_s else 'every'} {span(self.period_s)}"
 
     @property
     def period_s(self) -> int:

@@ -129,4 +129,10 @@ Change = Literal["added", "changed", "removed"]
 
 def diff(before: Mapping[str, str], after: Mapping[str, str]) -> dict[str, Change]:
     keys = sorted({key for key, _ in before.items() ^ after.items()})
-    return {key: "added" if key not in before else "changed" if key in after else "removed" for key in keys}
+
+    def change_of(key: str) -> Change:
+        if key not in before:
+            return "added"
+        return "changed" if key in after else "removed"
+
+    return {key: change_of(key) for key in keys}

@@ -177,7 +177,9 @@ class OldWork:
         if task.ask:
             return replace(task, state="waiting")
         is_accepted = run["person"] == "accepted" or (run["state"] == "AUTO_APPROVED" and not run["person"])
-        state: TaskState = "dropped" if not is_accepted else "ready" if task.branch else "done"
+        if not is_accepted:
+            return replace(task, state="dropped", ended=self._ended)
+        state: TaskState = "ready" if task.branch else "done"
         return replace(task, state=state, ended=self._ended)
 
     def _unstarted(self, task: Task, run: Json) -> Task:
@@ -206,7 +208,9 @@ class OldWork:
 
 
 def _in_its_turn(task: Task, worker: Json) -> Task:
-    kind: TurnKind = "make" if not worker["inspection"] else "check" if task.round.diff else "baseline"
+    kind: TurnKind = "make"
+    if worker["inspection"]:
+        kind = "check" if task.round.diff else "baseline"
     return replace(task, state="working", turn=OpenTurn(kind))
 
 

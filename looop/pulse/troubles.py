@@ -21,7 +21,7 @@ def stored_troubles(profile: Profile, state: State, settings: Settings, ledger: 
     yield from landings.troubles(profile)
     yield from syncs.troubles(profile, settings)
     yield from chat.troubles(profile)
-    for message in asks.read_all(profile)[1][:1] if files.names_in(profile.asks) else []:
+    for message in asks.read_all(profile)[1][:1]:
         yield Trouble("ask", message, "delete the file; `looop task revise` lets a task that asked go on")
     if error := outbox.delivery_error(profile):
         yield Trouble("notify", f"alerts cannot be delivered: {error}", "they are tried again", alerts=False)

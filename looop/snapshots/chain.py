@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from looop.host import files
-from looop.model.errors import BadInput, Refused
+from looop.model.errors import Refused
 from looop.model.frozen import frozen
 from looop.model.provenance import Provenance
 from looop.model.seals import Head, Seal, snapshot_id
@@ -19,7 +19,7 @@ from looop.snapshots.keys import Keyring, signer_of
 from looop.snapshots.verifying import Judgement, verify
 from looop.store import commits, journal
 from looop.store.profile import Profile
-from looop.store.writer import Writer, read_state
+from looop.store.writer import Writer, state_to_show
 
 CONTRACT = "v1.0.0"
 NO_PARENT = "none"
@@ -61,10 +61,7 @@ class Chain:
 
     @classmethod
     def to_read(cls, profile: Profile) -> "Chain":
-        head = None
-        with suppress(BadInput):
-            head = read_state(profile).head
-        return cls(profile, head, or_carried=Keyring(profile).is_new_machine)
+        return cls(profile, state_to_show(profile).head, or_carried=Keyring(profile).is_new_machine)
 
     def path_of(self, number: int) -> Path | None:
         """Costs at most a stat for each day, however many snapshots there are."""
@@ -101,7 +98,8 @@ class Chain:
 
     def latest(self) -> Iterator[Entry]:
         """Newest first."""
-        return map(self.entry, range(head.number if (head := self.newest()) else 0, 0, -1))
+        head = self.newest()
+        return map(self.entry, range(head.number if head else 0, 0, -1))
 
     def entry(self, number: int) -> Entry:
         path = self.path_of(number) or self.profile.snapshots / f"{snapshot_id(number)}.md"
@@ -143,7 +141,8 @@ class Chain:
 def ready_to_seal(writer: Writer) -> None:
     """Raises Halt if a decision could not be signed, and so should not be paid for."""
     chain = Chain(writer.profile, writer.state.head)
-    chain.keyring.signing_key(head.key if (head := chain.newest()) else "")
+    head = chain.newest()
+    chain.keyring.signing_key(head.key if head else "")
 
 
 def seal(writer: Writer, account: Provenance) -> Entry:

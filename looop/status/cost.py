@@ -1,20 +1,17 @@
 """What has been spent, and what is left today."""
 
 from collections import Counter
-from contextlib import suppress
 from typing import Any, Self
 
-from looop.model.errors import BadInput
 from looop.model.frozen import frozen
 from looop.model.money import PRECISION, Budget, Quota
-from looop.model.state import State
 from looop.model.text import usd
 from looop.model.waiting import local_day, local_time, utc_time
 from looop.store import allowances
 from looop.store.ledger import Ledger, Totals
 from looop.store.profile import Profile
 from looop.store.settings import read_settings
-from looop.store.writer import read_state
+from looop.store.writer import state_to_show
 
 
 @frozen
@@ -29,11 +26,8 @@ class Spending:
     def of(cls, profile: Profile, *, only_today: bool = False) -> Self:
         ledger, today = Ledger(profile), str(local_day(profile.clock()))
         days = {day: spend for day, spend in sorted(ledger.totals().days.items()) if day == today or not only_today}
-        state = State()
-        with suppress(BadInput):
-            state = read_state(profile)
         budget = allowances.budget(profile, ledger, read_settings(profile))
-        return cls(ledger.totals(), budget, days, state.current_quotas(profile.clock()))
+        return cls(ledger.totals(), budget, days, state_to_show(profile).current_quotas(profile.clock()))
 
     def by(self, group: str) -> dict[str, float]:
         """By "kinds" or "runners", the largest first."""

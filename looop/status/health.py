@@ -93,7 +93,7 @@ class Health:
         troubles += stored_troubles(profile, state, in_force, ledger)
         if settings and settings.cluster and all(each.key != "fleet:" for each in troubles):
             troubles += _of_the_cluster(settings.cluster)
-        waiting = [ask_id for ask_id in files.stems_in(profile.asks, ".json") if ask_id not in state.approved]
+        waiting = [ask_id for ask_id in asks.ids(profile) if ask_id not in state.approved]
         budget = allowances.budget(profile, ledger, in_force)
         timers = [(timer.due, key) for key, timer in state.timers.items()]
         timers += [(timer.due, f"loop {name}") for name, timer in state.loop_timers.items()]

@@ -1,17 +1,14 @@
 """Tasks as every view shows them."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any
 
 from looop.model.admission import Later, Situation, admit
-from looop.model.errors import BadInput
 from looop.model.frozen import frozen
 from looop.model.rounds import Round
 from looop.model.settings import Settings
-from looop.model.state import State
 from looop.model.tasks import Recurring, Task
 from looop.model.text import one_line, usd
 from looop.model.waiting import local_time, utc_time
@@ -20,7 +17,7 @@ from looop.store import landings, syncs, tasks
 from looop.store.ledger import Ledger
 from looop.store.profile import Profile
 from looop.store.settings import settings_in_force
-from looop.store.writer import read_state
+from looop.store.writer import state_to_show
 from looop.tasks.situation import need_of, situation_of
 
 
@@ -106,9 +103,7 @@ class TaskViews:
 
     @cached_property
     def _situation(self) -> Situation:
-        profile, state = self._profile, State()
-        with suppress(BadInput):
-            state = read_state(profile)
+        profile, state = self._profile, state_to_show(self._profile)
         return situation_of(profile, self.settings, state, Ledger(profile), tasks.read(profile, "active"))
 
     @cached_property

@@ -87,20 +87,25 @@ def _paragraphs(told: Explanation) -> Iterator[str]:
 def why_idle(chain: Chain, health: "Health", *, with_the_last_move: bool = True) -> list[str]:
     vitals, now = health.vitals, chain.profile.clock()
     troubles = [sentence(f"{each.message}; {each.fix}" if each.fix else each.message) for each in health.troubles]
-    running = [each.task.id for each in health.workers if each.state == "running"]
-    waits = [
-        f"{plural(len(health.waiting_asks), 'ask')} for you (`looop asks`)" if health.waiting_asks else "",
-        f"{'workers' if len(running) > 1 else 'worker'} {_joined(running)}" if running else "",
-        f"{health.next_timer[1]}, at {local_time(health.next_timer[0])}" if health.next_timer else "",
-    ]
+    waits = list(_waits(health))
     looked = f"It last looked {span(now - vitals.last_tick)} ago" if vitals.last_tick else "It has not looked yet"
     paragraphs = [
         " ".join(troubles),
         f"{looked}. {_silence(health)}".strip(),
-        f"It is waiting on {_joined([wait for wait in waits if wait])}." if any(waits) else "",
+        f"It is waiting on {_joined(waits)}." if waits else "",
         _last_move(chain) if with_the_last_move else "",
     ]
     return list(filter(None, paragraphs))
+
+
+def _waits(health: "Health") -> Iterator[str]:
+    if health.waiting_asks:
+        yield f"{plural(len(health.waiting_asks), 'ask')} for you (`looop asks`)"
+    if running := [each.task.id for each in health.workers if each.state == "running"]:
+        yield f"{'workers' if len(running) > 1 else 'worker'} {_joined(running)}"
+    if health.next_timer:
+        due, name = health.next_timer
+        yield f"{name}, at {local_time(due)}"
 
 
 def _last_move(chain: Chain) -> str:

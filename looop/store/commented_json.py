@@ -42,8 +42,6 @@ class _Place:
 
 def parse(text: str) -> Any:
     """Raises ValueError, with the line and the cause. As in plain JSON, NaN and a repeated key are refused."""
-    if "\0" in text:
-        raise ValueError(f"{_line(text, text.index(chr(0)))} is not UTF-8 text; save the file as UTF-8")
     try:
         value = pyjson5.decode(text, maxdepth=MAX_DEPTH + 1)
     except pyjson5.Json5NestingTooDeep:

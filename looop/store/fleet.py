@@ -48,9 +48,11 @@ class WorkerStatus:
 
     @property
     def in_words(self) -> str:
-        progress, commit = self.progress, self.progress.commit if self.task.turn else self.task.commit
+        progress = self.progress
+        commit = progress.commit if self.task.turn else self.task.commit
+        doing = progress.doing if self.state == "running" else self.detail.partition("\n")[0]
         parts = [
-            "stuck" if self.stuck else progress.doing if self.state == "running" else self.detail.partition("\n")[0],
+            "stuck" if self.stuck else doing,
             f"on {progress.node}" if progress.node else "",
             f"verify: {self.verify}" if self.verify else "",
             *(f"doubt {doubt.kind}: {doubt.detail}" for doubt in progress.doubts),
@@ -91,15 +93,16 @@ def status_of(profile: Profile, task: Task) -> WorkerStatus:
         return WorkerStatus(task, progress, _state_at_rest(task), task.verify, task.cost_usd, task.detail)
     if progress.turn != task.turn_id:
         progress = Progress()
-    state = "running" if supervised else progress.ending or ("running" if folder.dispatch.exists() else "failed")
     cost_usd = round(task.cost_usd + progress.cost_usd, 8)
-    if state == "running":
-        return WorkerStatus(task, progress, state, None, cost_usd, "")
+    if supervised or (not progress.ending and folder.dispatch.exists()):
+        return WorkerStatus(task, progress, "running", None, cost_usd, "")
     verify = None
     with suppress(BadInput, ValueError, TypeError, KeyError):
         job = folder.read_job()
         verify = None if job.commit else progress.verdict_by(job.checks)
-    return WorkerStatus(task, progress, state, verify, cost_usd, progress.detail if progress.ending else DIED)
+    if progress.ending:
+        return WorkerStatus(task, progress, progress.ending, verify, cost_usd, progress.detail)
+    return WorkerStatus(task, progress, "failed", verify, cost_usd, DIED)
 
 
 def _state_at_rest(task: Task) -> WorkerState:

@@ -108,7 +108,10 @@ class Ledger:
     def totals(self) -> Totals:
         path = self._profile.ledger
         known = self._totals or self._cached()
-        size, written_ns = (found.st_size, found.st_mtime_ns) if (found := path.exists() and path.stat()) else (0, 0)
+        size = written_ns = 0
+        if path.exists():
+            found = path.stat()
+            size, written_ns = found.st_size, found.st_mtime_ns
         zone = self._profile.zone
         if (known.offset, known.written_ns, known.zone) == (size, written_ns, zone):
             self._totals = known

@@ -28,6 +28,14 @@ def read_state(profile: Profile) -> State:
     return state
 
 
+def state_to_show(profile: Profile) -> State:
+    """For a view, which takes a damaged state as an empty one: `status` tells of the damage."""
+    try:
+        return read_state(profile)
+    except BadInput:
+        return State()
+
+
 def _state_files(profile: Profile) -> tuple[Path, ...]:
     return profile.state, profile.last_hash, profile.backoff
 

@@ -32,13 +32,17 @@ def read(
 
     def take() -> Json:
         pages = list(api.pages(url, keep, lambda body: next_page and _search(next_page, body)))
-        picked = [page["picked"] for page in pages]
-        is_list = all(isinstance(each, list) for each in picked)
-        signal = [item for each in picked for item in each] if is_list else picked if picked[1:] else picked[0]
-        return _reading(signal, pages[0]["start"])
+        return _reading(_joined([page["picked"] for page in pages]), pages[0]["start"])
 
     api = Api(lambda address, more: _fetch(address, given | more), memory)
     return api.reading(take)
+
+
+def _joined(picked: list[Any]) -> Any:
+    """What was picked from each page, as one signal."""
+    if all(isinstance(each, list) for each in picked):
+        return [item for each in picked for item in each]
+    return picked if len(picked) > 1 else picked[0]
 
 
 def _reading(signal: Any, start: str) -> Json:
