@@ -16,7 +16,8 @@ from looop.cli.commands import COMMANDS
 from looop.cli.console import complain
 from looop.model.errors import LooopError, cause_of
 
-SPARED_OBJECTS = 200_000
+SPARED_OBJECTS = 60_000
+"""A quick command makes up to 50,000. More would let a long one gather megabytes of garbage."""
 
 _FOR_ANY_FORMAT = {"down", "service", "config", *COMMANDS["For workers"]}
 _HEADINGS = {name: heading for heading, group in COMMANDS.items() for name in group}

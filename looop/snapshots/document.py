@@ -79,7 +79,7 @@ def items_of(blocks: Iterable[Block]) -> list[Block]:
 def links_in(blocks: Iterable[Block]) -> Iterator[tuple[str, int]]:
     """The id and line of each link outside code."""
     for block in walk(blocks):
-        if block.kind != "code":
+        if block.kind != "code" and "[[" in block.text:
             yield from ((link, block.line) for prose in split_code(block.text)[::2] for link in LINK.findall(prose))
 
 
