@@ -1,46 +1,55 @@
-"""The quick commands: how long they take to start, and that a long history does not slow them."""
+"""That a long history does not slow the commands."""
 
 import json
+import shutil
 import statistics
 import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import psutil
 
 from looop.host import files
 from looop.model.waiting import DAY_S, local_time, utc_time
 from looop.snapshots import chain
+from looop.snapshots.document import DIGEST_KEY
+from looop.snapshots.verifying import Judgement
 from looop.store import journal
 from tests.bench.rows import Row, by_turns
 from tests.support.loop import Loop
 
 QUICK = ("cost", "journal --tail", "status")
-TYPER = "import typer\n\ndef main(name: str = 'x'):\n    typer.echo(name)\n\ntyper.run(main)\n"
+CHAINS = (100, 10_000, 100_000)
 
 
-def _timed(argv, env):
+def timed(argv, env, codes=(0,)):
     def sample():
         began = time.perf_counter()
-        subprocess.run(argv, env=env, capture_output=True, check=True)
+        done = subprocess.run(argv, env=env, capture_output=True, check=False)
+        assert done.returncode in codes, (argv, done.stderr)
         return 1e3 * (time.perf_counter() - began)
 
     return sample
 
 
 def _command(loop, words):
-    return _timed(["looop", *words.split()], loop.env)
+    return timed(["looop", *words.split()], loop.env)
 
 
-def _with_rows(folder, count):
-    """A pulse runs on it, as one would. The rows are spread over a year."""
-    folder.mkdir()
-    loop = Loop(folder)
+def fill_the_logs(loop, count):
+    """The ledger and the journal get `count` rows each, spread over a year."""
     times = [time.time() - DAY_S * (366 - 365 * n / count) for n in range(count)]
     row = {"kind": "tick", "id": "20260615-120000-abcdef", "runner": "claude", "cost_usd": 0.001}
     loop.write("cost.jsonl", "".join(json.dumps({"ts": utc_time(ts), **row}) + "\n" for ts in times))
     loop.write("journal.md", "".join(f"- {local_time(ts)} noop — nothing needed doing this time\n" for ts in times))
+
+
+def _with_rows(folder, count):
+    """A pulse runs on it, as one would."""
+    folder.mkdir()
+    loop = Loop(folder)
+    fill_the_logs(loop, count)
     loop.cli("up")
     while not loop.events("tick.unchanged"):
         time.sleep(0.1)
@@ -50,51 +59,53 @@ def _with_rows(folder, count):
 def growth(folder):
     small, large = _with_rows(folder / "a", 1_000), _with_rows(folder / "b", 1_000_000)
     for words in QUICK:
-        ours, baseline = by_turns(30, _command(large, words), _command(small, words))
+        ours, baseline = by_turns(15, _command(large, words), _command(small, words))
         yield Row(f"`{words}` at a million rows", ours, baseline, "ms", "at a thousand")
     small.close()
     large.close()
 
 
-def start_up(folder):
-    loop = _with_rows(folder / "a", 1_000)
-    (program := folder / "one.py").write_text(TYPER)
-    for words in QUICK:
-        ours, baseline = by_turns(40, _command(loop, words), _timed([sys.executable, program], loop.env))
-        yield Row(f"Start-up of `{words}`", ours, baseline, "ms", "a one-command typer program")
-    loop.close()
+def _with_snapshots(folder, counts):
+    """A profile for each count. One real decision's account is sealed again and again, 300 to a day.
 
-
-def _with_snapshots(folder, count):
-    """One real decision's account, sealed again and again, 300 to a day."""
-    folder.mkdir()
+    The shorter chains are copies of the longest, made on its way.
+    """
     loop, accounts, real = Loop(folder), [], chain.provenance.write
-    loop.now -= DAY_S * count / 300
+    loop.now -= DAY_S * counts[-1] / 300
     loop.signal("disk", {"used_percent": 91})
     chain.provenance.write = lambda account, *rest: accounts.append(account) or real(account, *rest)
     loop.tick()
     chain.provenance.write = real
-    writer = loop.session.writer
-    for _ in range(count - 1):
-        loop.now += DAY_S / 300
-        entry = chain.seal(writer, accounts[0])
-        files.write(entry.path, writer._staged.pop().text, sync=False)
-        files.append(
-            writer.profile.journal, journal.entry(writer.profile, "noop", entry.seal).text.encode(), sync=False
-        )
-    writer.commit()
-    loop.restart()
-    return loop
+    for count in counts:
+        writer = loop.session.writer
+        writer.refresh()
+        while writer.state.head.number < count:
+            loop.now += DAY_S / 300
+            entry = _sealed_unjudged(writer, accounts[0])
+            files.write(entry.path, writer._staged.pop().text, sync=False)
+            line = journal.entry(writer.profile, "noop", entry.seal).text
+            files.append(writer.profile.journal, line.encode(), sync=False)
+        writer.commit()
+        loop.restart()
+        root = loop.root if count == counts[-1] else shutil.copytree(loop.root, folder / str(count))
+        yield loop.env | {"LOOOP_DATA_DIR": str(root)}
 
 
-def _verify(loop):
+def _sealed_unjudged(writer, account):
+    """Judging takes a third of the time, and `snapshot verify` does it afterwards."""
+
+    def as_stated(_chain, snapshot, _before):
+        return Judgement("signed", [], snapshot.metadata[DIGEST_KEY])
+
+    with mock.patch.object(chain.Chain, "judge", as_stated):
+        return chain.seal(writer, account)
+
+
+def _verify(env):
     """Milliseconds, and peak megabytes."""
-    began, child = (
-        time.perf_counter(),
-        subprocess.Popen(
-            ["looop", "snapshot", "verify"], env=loop.env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        ),
-    )
+    began = time.perf_counter()
+    argv = ["looop", "snapshot", "verify"]
+    child = subprocess.Popen(argv, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     peak_mb, process = 0, psutil.Process(child.pid)
     while child.poll() is None:
         peak_mb = max(peak_mb, process.memory_info().rss / 1e6)
@@ -104,8 +115,8 @@ def _verify(loop):
 
 
 def snapshots(folder):
-    few, some, many = (_with_snapshots(folder / str(count), count) for count in (100, 10_000, 100_000))
-    ours, baseline = by_turns(20, _command(many, "why 50"), _command(few, "why 50"))
+    few, some, many = _with_snapshots(folder, CHAINS)
+    ours, baseline = by_turns(15, *(timed(["looop", "why", "50"], env) for env in (many, few)))
     yield Row("`why` at 100,000 snapshots", ours, baseline, "ms", "at 100")
     with ThreadPoolExecutor(2) as side_by_side:  # Too long to take turns, and the machine's speed drifts.
         (long_ms, long_mb), *shorts = side_by_side.map(_verify, [many, *[some] * 10])

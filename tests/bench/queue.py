@@ -6,6 +6,7 @@ import statistics
 import time
 from dataclasses import replace
 
+from looop.host import files
 from looop.model.tasks import Task
 from looop.model.waiting import DAY_S
 from looop.pulse.tick import tick
@@ -19,8 +20,17 @@ SEATS, HANDOVERS = 3, 30
 HOLDS = 'touch "$out/began"; until [ -e "$out/go" ]; do sleep 0.2; done'
 
 
+def add_ended(loop, task, count):
+    """Copies of `task`, spread over 30 days. They are written with no sync, which would take most of the time."""
+    for number in range(count):
+        ts = loop.now - 30 * DAY_S * (1 - number / count)
+        for change in tasks.saving(loop.profile, replace(task, id=f"ended-{number}", created=ts, ended=ts)):
+            if change.verb != "drop":
+                files.append(change.path, change.text.encode(), sync=False)
+
+
 def _with_tasks(folder, *, ended, queued):
-    """Three more are at work, and hold every seat. The ended ones are copies of a real one, spread over 30 days."""
+    """Three more are at work, and hold every seat. The ended ones are copies of a real one."""
     folder.mkdir()
     loop = Loop(folder)
     loop.now = time.time()
@@ -29,9 +39,7 @@ def _with_tasks(folder, *, ended, queued):
     loop.cli("worker", "start", "first", "Do the task.")
     done, writer = loop.finish("first").task, loop.session.writer
     assert done.state == "done"
-    for number in range(1, ended):
-        ts = loop.now - 30 * DAY_S * (1 - number / ended)
-        writer.stage(*tasks.saving(loop.profile, replace(done, id=f"ended-{number}", created=ts, ended=ts)))
+    add_ended(loop, done, ended - 1)
     new = Task(id="", start_id="bench", prompt=done.prompt, source="person", created=loop.now, runner=done.runner)
     writer.commit(*(tasks.adding(loop.profile, replace(new, id=f"t{n}", order=n)) for n in range(SEATS + queued)))
     loop.works(HOLDS)
@@ -62,7 +70,7 @@ def backlog(folder):
     for loop in loops:
         loop.pulse()
     for words in ("status", "inbox"):
-        ours, baseline = by_turns(30, *(_command(loop, words) for loop in loops))
+        ours, baseline = by_turns(15, *(_command(loop, words) for loop in loops))
         yield Row(f"`{words}` with as many", ours, baseline, "ms", "with ten tasks")
     for loop in loops:
         loop.close()
