@@ -82,7 +82,8 @@ def unset(
 @config.command()
 def edit(ctx: typer.Context) -> None:
     """Open a copy in $VISUAL or $EDITOR, and save it if it is valid."""
-    draft = Draft(profile := _a_persons(ctx))
+    profile = _a_persons(ctx)
+    draft = Draft(profile)
     if remark := draft.begin():
         say(remark)
     while True:

@@ -15,6 +15,7 @@ from looop.model.settings import AGENT_KINDS, NO_RUNNER
 from looop.setup import converting
 from looop.setup.recipes import Recipe, RecipeName
 from looop.store import original, seed
+from looop.store.holder import running_pulse
 from looop.store.profile import Profile
 from looop.store.settings import read_settings
 
@@ -55,7 +56,8 @@ def init(
         say("an issue that you label `looop` becomes a task, and each ready task becomes a pull request")
     if is_blocked:
         raise LooopError("no worker is paid until the tests can run; what to type is above")
-    say("next: `looop doctor` checks it, and `looop up` starts it")
+    starting = "the running pulse takes it up" if running_pulse(profile) else "`looop up` starts it"
+    say(f"next: `looop doctor` checks it, and {starting}")
 
 
 def _convert_an_original(profile: Profile) -> None:

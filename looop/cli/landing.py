@@ -32,6 +32,7 @@ def revert(profile: Profile, task_id: str, *, wait: bool) -> None:
 
 def _all_without_a_doubt(profile: Profile) -> list[str]:
     ready = [task for task in tasks.read(profile, "inbox") if task.state == "ready"]
+    ready.sort(key=lambda task: task.seniority)
     if doubted := [task.id for task in ready if task.misgivings]:
         say(f"left out for a doubt: {some_of(doubted, 10)}; `looop task land ID` lands one all the same")
     return [*tasks.ids(profile, "landing"), *(task.id for task in ready if not task.misgivings)]

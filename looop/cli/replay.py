@@ -47,7 +47,8 @@ def replay(
             reply = submit(profile, Replay(entry.number, name, draft), settings.longest_wait_s)
             results.append(_compared(entry, json.loads(reply)))
     except Refused as refusal:
-        complain(f"stopped after {len(results)} of {len(entries)}: {(stopped := refusal)}")
+        stopped = refusal
+        complain(f"stopped after {len(results)} of {len(entries)}: {stopped}")
     differing, cost_usd = sum(not each["same"] for each in results), round(sum(r["cost_usd"] for r in results), 8)
     if as_json:
         show_json({"replayed": results, "differing": differing, "cost_usd": cost_usd})

@@ -49,7 +49,8 @@ def pulse(
 ) -> None:
     from looop.pulse.pulse import Pulse
 
-    _set_up_if_empty(profile := profile_of(ctx))
+    profile = profile_of(ctx)
+    _set_up_if_empty(profile)
     with _session(profile, "pulse", quiet=quiet) as session:
         gc.collect()  # The first collection was put off, and garbage must not pile up here.
         gc.freeze()
@@ -126,7 +127,7 @@ def up(ctx: typer.Context) -> None:
     _set_up_if_empty(profile)
     read_settings(profile)
     watch_rules(profile)
-    return say(f"the pulse is running (pid {daemon.start(profile)}); `looop status` shows how it does")
+    return say(f"the pulse is running (pid {daemon.start(profile)}); `looop status` shows how it is doing")
 
 
 def down(
@@ -135,7 +136,8 @@ def down(
 ) -> None:
     from looop.pulse import daemon
 
-    pid = daemon.stop(profile := profile_of(ctx))
+    profile = profile_of(ctx)
+    pid = daemon.stop(profile)
     say(f"stopped the pulse (pid {pid})" if pid else "the pulse is not running")
     if not keep_workers and daemon.has_helpers(profile):
         send(profile, Fleet("stop-all"))

@@ -35,7 +35,8 @@ def install(ctx: typer.Context) -> None:
 @service.command()
 def uninstall(ctx: typer.Context) -> None:
     """Stop the service and remove it. Workers run on."""
-    (found := Service(profile_of(ctx))).remove()
+    found = Service(profile_of(ctx))
+    found.remove()
     say(f"removed {found.path}")
 
 

@@ -107,12 +107,14 @@ def _verify_file(chain: Chain, file: Path, as_json: bool) -> set[str]:
 def _verify_chain(chain: Chain, first: int, as_json: bool) -> set[str]:
     count, keys, broken = 0, set(), None
     try:
-        total = head.number - first + 1 if (head := chain.newest()) else 0
+        head = chain.newest()
+        total = head.number - first + 1 if head else 0
         for entry in with_progress(audit(chain, first), total, "verifying"):
             count += 1
             keys.add(entry.judgement.key)
     except Broken as error:
-        complain(str(broken := error))
+        broken = error
+        complain(str(broken))
     if as_json:
         first_break = broken and {"snapshot": broken.snapshot, "message": str(broken)}
         show_json({"ok": not broken, "verified": count, "keys": sorted(keys), "break": first_break})

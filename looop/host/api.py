@@ -107,7 +107,8 @@ class Api:
     def get(self, url: str, headers: dict[str, str]) -> Response:
         response = self._fetch(url, headers)
         if response.status in (301, 302, 307, 308):
-            response = self._fetch(url := _same_site(url, response.headers.get("location")), headers)
+            url = _same_site(url, response.headers.get("location"))
+            response = self._fetch(url, headers)
         if response.status >= 500 and "retry-after" not in response.headers:
             time.sleep(RETRY_AFTER_S)
             response = self._fetch(url, headers)

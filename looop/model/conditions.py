@@ -84,7 +84,7 @@ class Evaluation(TreeInterpreter):
     def why(self) -> str:
         return (
             ", ".join(f"{path} is {_shown(value)}" for path, value in self.seen.items())
-            or f"it is {_shown(self.result)}"
+            or f"the value of its when is {_shown(self.result)}"
         )
 
     def visit_comparator(self, node: Node, value: Any) -> Any:

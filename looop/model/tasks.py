@@ -206,6 +206,11 @@ class Task:
         return self.rounds[self.first_round :]
 
     @property
+    def seniority(self) -> tuple[float, int]:
+        """Sorts tasks as they were added, and those of a backlog as it lists them."""
+        return self.created, self.order
+
+    @property
     def place_in_line(self) -> tuple[bool, bool, float, int]:
         """Begun work goes first, then a person's before the decider's, and then the oldest."""
         return not self.turns, self.source == "decider", self.created, self.order

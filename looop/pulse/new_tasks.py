@@ -83,7 +83,7 @@ def _schedule(writer: Writer, template: Task, cron: str) -> str:
     for earlier_id in template.after:
         tasks.require(profile, earlier_id)
     scheduled = recurring.scheduling(profile, template, cron)
-    line = f"task {template.id} is made at {local_time(scheduled.timer.due)}, and then by {cron!r}"
+    line = f"task {template.id} repeats on the schedule {cron!r}, first at {local_time(scheduled.timer.due)}"
     writer.stage(commits.put(tasks.path_of(profile, "cron", template.id), scheduled))
     writer.stage(journal.entry(profile, f"{line} — by a person"))
     return line

@@ -27,7 +27,8 @@ def record(writer: Writer, move: Move, result: Result) -> Outcome:
     elif result.kind == "acted" and isinstance(move.action, SendNotification):
         changes.append(outbox.posting(profile, "notification", move.action.message))
     if isinstance(move.origin, ByApproval):
-        changes += asks.closing(profile, ask, "approved") if (ask := asks.load(writer, move.origin.ask)) else []
+        ask = asks.load(writer, move.origin.ask)
+        changes += asks.closing(profile, ask, "approved") if ask else []
     writer.stage(
         state=after_move(writer.state, move, profile.secrets.mask(move.action.headline), result, profile.clock())
     )

@@ -93,7 +93,8 @@ def catch_up_with_no_pulse(profile: Profile) -> None:
 
 
 def _apply_with_no_pulse(profile: Profile) -> Writer:
-    (writer := open_writer(profile)).refresh()
+    writer = open_writer(profile)
+    writer.refresh()
     with ExitStack() as stack:
 
         @cache

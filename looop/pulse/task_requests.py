@@ -1,8 +1,10 @@
 """Starting, steering and landing tasks, for a person, a rule or the decider."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from looop.model.actions import KillWorker, StartWorker, TellWorker, WorkerAction
+from looop.model.errors import LooopError
 from looop.model.frozen import frozen
 from looop.model.requests import ChangeTask, LandTasks
 from looop.model.settings import Settings
@@ -79,7 +81,9 @@ class TaskRequests:
         writer, profile = self.writer, self.writer.profile
         settle(self.writer, self.settings)
         if request.shown is not None:
-            task = entering.as_it_would_land(profile, self.settings, tasks.require(profile, request.task))
+            task = tasks.require(profile, request.task)
+            with suppress(LooopError):  # It can be dropped even when its repo is gone.
+                task = entering.as_it_would_land(profile, self.settings, task)
             entering.require_shown(task, request.shown)
         if request.kind == "revise":
             task = tasks.require(profile, request.task)

@@ -116,7 +116,8 @@ class Chain:
 
     def judge_file(self, path: Path, before: int | None = None) -> tuple[Snapshot | None, Judgement]:
         try:
-            return (snapshot := parser.read(path)), self.judge(snapshot, before)
+            snapshot = parser.read(path)
+            return snapshot, self.judge(snapshot, before)
         except parser.Malformed as error:
             return None, Judgement("invalid", [str(error)])
 
@@ -124,7 +125,8 @@ class Chain:
         """It may link to earlier snapshots. A time that the loop has already seen is never the future."""
 
         def is_earlier(link: str) -> bool:
-            number = int(found[1]) if (found := re.fullmatch(r"snapshot\.([0-9]{1,12})", link)) else 0
+            found = re.fullmatch(r"snapshot\.([0-9]{1,12})", link)
+            number = int(found[1]) if found else 0
             return 0 < number < (before or number + 1) and bool(self.path_of(number))
 
         now = max(self.profile.clock(), self.head.latest if self.head else 0)

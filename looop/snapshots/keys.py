@@ -35,7 +35,8 @@ def key_id(key: Ed25519PublicKey) -> str:
 
 def signer_of(signature: str) -> str:
     """The id of the key that a signature claims; empty if it is none."""
-    return found[1] if (found := _SIGNATURE.fullmatch(signature)) else ""
+    found = _SIGNATURE.fullmatch(signature)
+    return found[1] if found else ""
 
 
 class Keyring:
@@ -45,7 +46,8 @@ class Keyring:
 
     @property
     def own_id(self) -> str | None:
-        return key_id(key.public_key()) if (key := self._read_own()) else None
+        key = self._read_own()
+        return key_id(key.public_key()) if key else None
 
     @property
     def is_new_machine(self) -> bool:

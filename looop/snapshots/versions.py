@@ -37,11 +37,13 @@ class Version:
     @property
     def id(self) -> str:
         """The snapshot's, or else the commit's. No commit's is taken for a snapshot's, which is shorter."""
-        return found[1] if (found := _SNAPSHOT.match(self.subject)) else self.commit[:10]
+        found = _SNAPSHOT.match(self.subject)
+        return found[1] if found else self.commit[:10]
 
     @property
     def summary(self) -> str:
-        return found[2] if (found := _SNAPSHOT.match(self.subject)) else self.subject
+        found = _SNAPSHOT.match(self.subject)
+        return found[2] if found else self.subject
 
 
 class Versions:

@@ -139,7 +139,8 @@ def _of_the_pulse(profile: Profile, pulse: Identity | None, vitals: Vitals) -> I
         yield Trouble("pulse", f"there is no profile at {profile.root}", "`looop init` makes one")
         return
     if not (pulse and process):
-        died = (last := Holder.recorded(profile)) and last.role == "pulse"
+        last = Holder.recorded(profile)
+        died = last and last.role == "pulse"
         message = f"the pulse died; {last_good}" if died else "the pulse is not running"
         yield Trouble("pulse", message, "`looop up` starts it", alerts=bool(died))
     elif trees.is_suspended(process) or (vitals.pid == pulse.pid and vitals.silent_s > FROZEN_AFTER_S):

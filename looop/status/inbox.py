@@ -47,7 +47,7 @@ class Inbox:
     @classmethod
     def given(cls, health: Health, on_its_shelf: Iterable[Task]) -> Self:
         profile, settings = health.profile, health.settings or Settings()
-        needy = sorted(on_its_shelf, key=lambda task: task.created)
+        needy = sorted(on_its_shelf, key=lambda task: task.seniority)
         waiting = health.unanswered_asks
         asking = {ask.task for ask in waiting}
         items = [_of_a_task(task, settings) for task in needy if task.id not in asking]

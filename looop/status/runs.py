@@ -46,7 +46,9 @@ def run_in_words(run: Run) -> Iterator[str]:
         yield f"round {len(run.rounds)} is at its {_step_of(run)} step"
     else:
         yield f"rule {run.rule}: {run.why}"
-    yield from (f"unproven: {one_line(cmd, 100)}" for cmd in run.unproven)
+    yield from (
+        f"unproven, as it has not been seen both to fail and to pass: {one_line(cmd, 100)}" for cmd in run.unproven
+    )
     if run.branch:
         yield f"branch {run.branch} of {run.loop.binding.repo}"
     if run.ask:

@@ -133,7 +133,7 @@ class TaskViews:
         ended_ids = None if ended is None else {task_id for _, task_id, _ in tasks.lately_ended(profile, ended)}
         found = {task.id: task for task in tasks.read(profile, "ended", ended_ids)}
         found |= {task.id: task for shelf in tasks.SHELVES[:-1] for task in tasks.read(profile, shelf)}
-        ordered = sorted(found.values(), key=lambda task: (task.created, task.order))
+        ordered = sorted(found.values(), key=lambda task: task.seniority)
         return [*map(self.of, ordered), *self.scheduled()]
 
     def scheduled(self) -> list[TaskStatus]:

@@ -69,7 +69,8 @@ def _line(text: str, offset: int) -> str:
 def _explained(text: str, error: pyjson5.Json5Exception) -> str:
     if not any(_tokens(text)):
         return "the file is empty"
-    near = re.search(r"near (\d+)", said := str(error.message))
+    said = str(error.message)
+    near = re.search(r"near (\d+)", said)
     offset = min(max(int(near[1]) - 1, 0), len(text) - 1) if near else len(text) - 1
     if misspelled := _misspelled(text, offset + 1):
         return misspelled
@@ -130,7 +131,8 @@ def _outline(text: str) -> _Place:
         place.end = token.end()
         return place
 
-    return value(first := next(tokens), first.start())
+    first = next(tokens)
+    return value(first, first.start())
 
 
 def _one_step(text: str, place: _Place, old: Any, new: Any) -> str:

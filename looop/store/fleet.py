@@ -116,7 +116,7 @@ def everyone(profile: Profile) -> list[WorkerStatus]:
     """Oldest first. An ended task has a worker for as long as that one's folder is kept."""
     found = [task for shelf in tasks.SHELVES[:-1] for task in tasks.read(profile, shelf)]
     found += tasks.read(profile, "ended", files.names_in(profile.workers))
-    return [status_of(profile, task) for task in sorted(found, key=lambda task: (task.created, task.order))]
+    return [status_of(profile, task) for task in sorted(found, key=lambda task: task.seniority)]
 
 
 def running_ids(profile: Profile) -> list[str]:

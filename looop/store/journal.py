@@ -74,5 +74,6 @@ def backwards(profile: Profile, end: int, words: Sequence[str] = ()) -> Iterator
 
 def fields_of(line: str) -> dict[str, str | None]:
     """A line that a person added by hand has no time."""
-    found, seal = re.fullmatch(r"- (\d{4}-\d\d-\d\d \d\d:\d\d) (.*)", text := without_seal(line)), _SEAL.search(line)
+    text = without_seal(line)
+    found, seal = re.fullmatch(r"- (\d{4}-\d\d-\d\d \d\d:\d\d) (.*)", text), _SEAL.search(line)
     return {"time": found and found[1], "text": found[2] if found else text, "snapshot": seal and seal[1]}

@@ -50,5 +50,6 @@ def delivery_error(profile: Profile) -> str:
     """Why the oldest alert is still here, if it has been tried."""
     for path in paths(profile)[:1]:
         with suppress(BadInput):
-            return alert.error if (alert := records.load(Alert, path)) else ""
+            alert = records.load(Alert, path)
+            return alert.error if alert else ""
     return ""

@@ -37,6 +37,7 @@ def write_entry(profile: Profile, name: str, entry: dict[str, Any] | None) -> Se
         read_settings(profile)
         old = file.document()
         repos = {key: value for key, value in (old.get("repos", {}) | {name: entry}).items() if value is not None}
-        settings = validate(Settings, new := old | {"repos": repos}, str(profile.settings))
+        new = old | {"repos": repos}
+        settings = validate(Settings, new, str(profile.settings))
         file.change_to(new)
     return settings

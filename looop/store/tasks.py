@@ -122,4 +122,4 @@ def latest(profile: Profile, count: int) -> list[Task]:
     found = read(profile, "ended", dict.fromkeys(task_id for _, task_id, _ in lately_ended(profile, count)))
     found += read(profile, "inbox", sorted(ids(profile, "inbox"), key=changed)[-count:])
     found += read(profile, "active") + read(profile, "landing")
-    return sorted({task.id: task for task in found}.values(), key=lambda task: (task.created, task.order))
+    return sorted({task.id: task for task in found}.values(), key=lambda task: task.seniority)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.bench import calls, commands, gateway, landing, page, queue, repos, ticks
+from tests.bench import calls, commands, everyday, gateway, landing, page, queue, repos, ticks
 from tests.support.machine import clean_environment
 
 MEASURES = {
@@ -17,7 +17,7 @@ MEASURES = {
     "sealing": ticks.sealing,
     "memory": ticks.memory,
     "growth": commands.growth,
-    "start-up": commands.start_up,
+    "start-up": everyday.start_up,
     "snapshots": commands.snapshots,
     "bytes": calls.request_bytes,
     "week": calls.week,

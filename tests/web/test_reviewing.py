@@ -131,6 +131,7 @@ def test_a_task_that_gave_up_goes_on_with_more_money_or_is_dropped(loop, main, t
     page.get_by_label("Budget in USD").fill("25")
     press(page, "Revise", "No pulse is running")
     assert (main["hard"].state, main["hard"].budget_usd) == ("queued", 25)
+    loop.configure(repos={})
     press(tabs.open("/tasks/other"), "Drop", "dropped")
     assert main["other"].detail == "dropped by a person, on the page"
 

@@ -44,7 +44,7 @@ def test_a_task_is_added_with_its_options_and_found_by_its_state(loop, main, tab
     page.get_by_label("What is to be done?").fill("Update the lock file")
     page.get_by_label("Repo").select_option("lib")
     page.get_by_label("Repeat").fill("0 3 * * *")
-    press(page, "Add task", "and then by '0 3 * * *'")
+    press(page, "Add task", "on the schedule '0 3 * * *'")
     page.get_by_role("link", name="Update the lock file").click()
     press(page, "Drop", "it is not made again")
     page.goto(tabs.server.url("/tasks"))
