@@ -28,23 +28,29 @@ def run(loop, *argv, cwd=None):
     subprocess.run(argv, cwd=cwd or loop.folder, env=loop.env, check=True, capture_output=True)
 
 
+def node_project(project, index, packages, files, **manifest):
+    """With generated dependencies from `index`, which the person has installed, and 300 sources beside `files`."""
+    draw, names = random.Random(1), [f"package{number}" for number in range(packages)]
+    for name in names:
+        sources = {f"lib/{n % 4}/{n}.js": draw.randbytes(3_000).hex() for n in range(FILES_EACH)}
+        index.tarballs[name] = tarball(name, sources)
+    project.add_tools("node", "npm")
+    project.home_file(".npmrc", f"registry={index.url}/npm/\naudit=false\nfund=false\nupdate-notifier=false\n")
+    manifest["dependencies"] = dict.fromkeys(names, "1")
+    sources = {f"src/{number}.js": draw.randbytes(1_000).hex() for number in range(300)}
+    sources |= {"package.json": json.dumps(manifest), ".gitignore": "node_modules\n"}
+    repo = project.make(sources | files, setup="npm ci")
+    run(project.loop, "npm", "install", cwd=repo.path)
+    repo.commit({})
+    return repo
+
+
 def first_act(folder):
     """A Node project with 14,000 installed files, from a registry on loopback. The agent's first act reads the clock."""
-    project, numbers, draw = Project(loop := Loop(folder)), itertools.count(), random.Random(1)
-    project.add_tools("node", "npm")
-    names = [f"package{number}" for number in range(PACKAGES)]
+    project, numbers = Project(loop := Loop(folder)), itertools.count()
     with package_index() as index:
-        for name in names:
-            sources = {f"lib/{n % 4}/{n}.js": draw.randbytes(3_000).hex() for n in range(FILES_EACH)}
-            index.tarballs[name] = tarball(name, sources)
-        project.home_file(".npmrc", f"registry={index.url}/npm/\naudit=false\nfund=false\nupdate-notifier=false\n")
-        manifest = json.dumps({"dependencies": dict.fromkeys(names, "1")})
-        sources = {f"src/{number}.js": draw.randbytes(1_000).hex() for number in range(300)}
-        repo = project.make(
-            {"package.json": manifest, ".gitignore": "node_modules\n"} | sources, setup="npm ci", verify="true"
-        )
-        run(loop, "npm", "install", cwd=repo.path)
-        repo.commit({})
+        repo = node_project(project, index, PACKAGES, {})
+        project.set(verify="true")
         loop.cli("repo", "check", "app")
         project.set(verify=None)
         loop.works('date +%s.%N > "$out/began"; test -e node_modules/package399/lib/1/33.js')
