@@ -5,8 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from looop.model import fixes
+
 if TYPE_CHECKING:
     from looop.gateway.models import Models
+
+
+def how_to_grant(entry: str) -> str:
+    return f"{fixes.to_add('sandbox.hosts', entry)} grants it"
 
 
 def _nothing(_: str) -> None:
@@ -36,6 +42,11 @@ class Network:
     def is_metered(self) -> bool:
         """If so, it gets the gateway even where there is no sandbox."""
         return self.models is not None
+
+    @property
+    def needs_a_gateway(self) -> bool:
+        """If not, a confined command has no way out at all."""
+        return bool(self.hosts) or self.is_open or self.always_proxied or self.is_metered
 
     @property
     def is_unconfined(self) -> bool:

@@ -1,14 +1,18 @@
-"""The interface of every sandbox."""
+"""What every sandbox does alike."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Protocol
+from typing import ClassVar
 
 from looop.gateway.network import Network
 from looop.host import git, process
 from looop.host.bubblewrap import Mount
+from looop.model.workers import Grants
+from looop.sandbox.limits import run_within
 from looop.store.profile import Profile
 
 # Variables that name a path, which the sandbox then shows too.
@@ -34,17 +38,19 @@ class Access:
     """Folders among the `mounts`."""
 
 
-class Sandbox(Protocol):
-    @property
-    def confines(self) -> bool:
-        """If not, a command runs as the person, with their own home."""
+@dataclass(frozen=True)
+class Sandbox(ABC):
+    profile: Profile
+    grants: Grants
 
-    @property
-    def maps_paths(self) -> bool:
-        """If not, a mount's `source` can be found only through the home, or through a variable that names its path."""
+    confines: ClassVar[bool]
+    """If not, a command runs as the person, with their own home."""
+    maps_paths: ClassVar[bool]
+    """If not, a mount's `source` can be found only through the home, or through a variable that names its path."""
 
     def has_overlays(self, folder: Path) -> bool:
         """Whether an overlay can keep its changes in `folder`."""
+        return False
 
     def run(
         self,
@@ -54,12 +60,20 @@ class Sandbox(Protocol):
         *on_lines: Callable[[bytes], None],
     ) -> process.Exit:
         """`job.env` is added to a small base environment. A command that passes a limit of the grants is stopped."""
+        job = replace(job, env=_base_environment(self.profile) | dict(job.env))
+        network = replace(access.network, hosts=[*self.grants.hosts, *access.network.hosts])
+        with ExitStack() as stack:
+            confined, mounts = self._confine(job, replace(access, network=network), stack)
+            return run_within(self.grants, mounts, confined, should_stop, *on_lines)
+
+    @abstractmethod
+    def _confine(self, job: process.Command, access: Access, stack: ExitStack) -> tuple[process.Command, list[Mount]]:
+        """The command that runs `job` in here, and its mounts. What has to last while it runs goes on `stack`."""
 
 
-def base_environment(profile: Profile) -> dict[str, str]:
-    inherited = {
-        name: profile.environ[name] for name in (*_PLAIN_VARIABLES, *PATH_VARIABLES) if name in profile.environ
-    }
+def _base_environment(profile: Profile) -> dict[str, str]:
+    names = (*_PLAIN_VARIABLES, *PATH_VARIABLES)
+    inherited = {name: profile.environ[name] for name in names if name in profile.environ}
     # Tests of terminal programs fail under TERM=dumb, though they pass for the person.
     return inherited | {"HOME": str(profile.home), "TERM": "xterm-256color", **git.IDENTITY, **profile.variables}
 

@@ -1,8 +1,7 @@
 """The three sandboxes: bubblewrap, Seatbelt, and none."""
 
-from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from looop.gateway.proxy import PROXY_URL, Gateway
@@ -10,8 +9,8 @@ from looop.host import bubblewrap, process
 from looop.host.bubblewrap import Mount
 from looop.model.workers import Grants
 from looop.sandbox import seatbelt
-from looop.sandbox.base import Access, Sandbox, base_environment, path_variable
-from looop.sandbox.limits import bounding_forks, run_within
+from looop.sandbox.base import Access, Sandbox, path_variable
+from looop.sandbox.limits import bounding_forks
 from looop.sandbox.mounts import mounts_for
 from looop.sandbox.unmapped import laid_out
 from looop.store.profile import Profile
@@ -25,106 +24,59 @@ def open_sandbox(profile: Profile, grants: Grants, *, confined: bool) -> Sandbox
     return Seatbelt(profile, grants) if seatbelt.is_installed() else Bubblewrap(profile, grants)
 
 
-@dataclass(frozen=True)
-class Bubblewrap:
-    profile: Profile
-    grants: Grants
+class Bubblewrap(Sandbox):
     confines = True
     maps_paths = True
 
     def has_overlays(self, folder: Path) -> bool:
         return bubblewrap.has_overlays(self.profile.search_path, folder)
 
-    def run(
-        self,
-        job: process.Command,
-        access: Access,
-        should_stop: Callable[[], process.Stop | None],
-        *on_lines: Callable[[bytes], None],
-    ) -> process.Exit:
-        env = base_environment(self.profile) | dict(job.env)
+    def _confine(self, job: process.Command, access: Access, stack: ExitStack) -> tuple[process.Command, list[Mount]]:
+        env = dict(job.env)
         mounts = mounts_for(self.profile, self.grants, access, env)
-        env |= path_variable(env, access)
         argv = [*bounding_forks(self.grants, self.profile.search_path, in_own_namespace=True), *job.argv]
-        with ExitStack() as stack:
-            if gateway := _gateway_for(self.profile, self.grants, access, on_this_loopback=False):
-                stack.enter_context(gateway)
-                mounts += [Mount("read", path) for path in gateway.files]
-                argv = [*gateway.entry, *argv]
-                env |= gateway.variables
-                job = replace(job, pass_fds=(gateway.descriptor,))
-            entry = bubblewrap.command(self.profile.search_path, mounts, job.cwd)
-            confined = replace(job, argv=[*entry, *argv], cwd=Path("/"), env=env)
-            return run_within(self.grants, mounts, confined, should_stop, *on_lines)
+        if access.network.needs_a_gateway:
+            gateway = stack.enter_context(Gateway(access.network, self.profile.environ))
+            mounts += [Mount("read", path) for path in gateway.files]
+            argv = [*gateway.entry, *argv]
+            env |= gateway.variables
+            job = replace(job, pass_fds=(gateway.descriptor,))
+        entry = bubblewrap.command(self.profile.search_path, mounts, job.cwd)
+        return replace(job, argv=[*entry, *argv], cwd=Path("/"), env=env | path_variable(env, access)), mounts
 
 
-@dataclass(frozen=True)
-class Seatbelt:
-    profile: Profile
-    grants: Grants
+class Seatbelt(Sandbox):
     confines = True
     maps_paths = False
 
-    def has_overlays(self, folder: Path) -> bool:
-        return False
-
-    def run(
-        self,
-        job: process.Command,
-        access: Access,
-        should_stop: Callable[[], process.Stop | None],
-        *on_lines: Callable[[bytes], None],
-    ) -> process.Exit:
-        env = base_environment(self.profile) | dict(job.env)
+    def _confine(self, job: process.Command, access: Access, stack: ExitStack) -> tuple[process.Command, list[Mount]]:
+        env, port = dict(job.env), None
         mounts = mounts_for(self.profile, self.grants, access, env)
-        with ExitStack() as stack:
-            if gateway := _gateway_for(self.profile, self.grants, access, on_this_loopback=True):
-                stack.enter_context(gateway)
-                mounts += [Mount("read", path) for path in gateway.files]
-                env = _only_through(gateway, env)
-            layout = stack.enter_context(laid_out(mounts, self.profile.home))
-            entry = seatbelt.command(layout.mounts, gateway.port if gateway else None)
-            entry += bounding_forks(self.grants, self.profile.search_path, in_own_namespace=False)
-            confined = replace(job, argv=[*entry, *job.argv], env=layout.variables(env) | path_variable(env, access))
-            on_disk = [replace(each, how="write") if each.how == "scratch" else each for each in layout.mounts]
-            return run_within(self.grants, on_disk, confined, should_stop, *on_lines)
+        if access.network.needs_a_gateway:
+            gateway = stack.enter_context(Gateway(access.network, self.profile.environ, on_this_loopback=True))
+            mounts += [Mount("read", path) for path in gateway.files]
+            env, port = _only_through(gateway, env), gateway.port
+        layout = stack.enter_context(laid_out(mounts, self.profile.home))
+        entry = seatbelt.command(layout.mounts, port)
+        entry += bounding_forks(self.grants, self.profile.search_path, in_own_namespace=False)
+        on_disk = [replace(each, how="write") if each.how == "scratch" else each for each in layout.mounts]
+        return replace(job, argv=[*entry, *job.argv], env=layout.variables(env) | path_variable(env, access)), on_disk
 
 
-@dataclass(frozen=True)
-class NoSandbox:
-    profile: Profile
-    grants: Grants
+class NoSandbox(Sandbox):
     confines = False
     maps_paths = False
 
-    def has_overlays(self, folder: Path) -> bool:
-        return False
-
-    def run(
-        self,
-        job: process.Command,
-        access: Access,
-        should_stop: Callable[[], process.Stop | None],
-        *on_lines: Callable[[bytes], None],
-    ) -> process.Exit:
-        env = base_environment(self.profile) | dict(job.env)
-        env |= path_variable(env, access)
+    def _confine(self, job: process.Command, access: Access, stack: ExitStack) -> tuple[process.Command, list[Mount]]:
+        env = dict(job.env)
         if access.network.always_proxied:
             env |= {name: value for name, value in self.profile.environ.items() if name in _PROXY_VARIABLES}
+        if access.network.is_metered:
+            network = replace(access.network, is_open=True)
+            env |= stack.enter_context(Gateway(network, self.profile.environ, on_this_loopback=True)).variables
         entry = bounding_forks(self.grants, self.profile.search_path, in_own_namespace=False)
         mounts = [*access.mounts, *(Mount("write", Path(path)) for path in self.grants.write)]
-        with ExitStack() as stack:
-            if access.network.is_metered:
-                network = replace(access.network, hosts=[*self.grants.hosts, *access.network.hosts], is_open=True)
-                env |= stack.enter_context(Gateway(network, self.profile.environ, on_this_loopback=True)).variables
-            bounded = replace(job, argv=[*entry, *job.argv], env=env)
-            return run_within(self.grants, mounts, bounded, should_stop, *on_lines)
-
-
-def _gateway_for(profile: Profile, grants: Grants, access: Access, *, on_this_loopback: bool) -> Gateway | None:
-    network = replace(access.network, hosts=[*grants.hosts, *access.network.hosts])
-    is_needed = network.hosts or network.is_open or network.always_proxied or network.is_metered
-    return Gateway(network, profile.environ, on_this_loopback=on_this_loopback) if is_needed else None
+        return replace(job, argv=[*entry, *job.argv], env=env | path_variable(env, access)), mounts
 
 
 def _only_through(gateway: Gateway, env: dict[str, str]) -> dict[str, str]:
