@@ -9,7 +9,7 @@ import h11
 from looop.gateway import dialing
 from looop.gateway.authority import Authority
 from looop.gateway.http import Peer, Request, Response, Servers
-from looop.gateway.network import Network
+from looop.gateway.network import Network, how_to_grant
 from looop.model.hosts import allows, entry_for
 
 _TLS_HANDSHAKE = b"\x16"
@@ -51,7 +51,8 @@ class Inspector:
         self.authority.close()
 
     def _answer(self, client: Peer, request: Request) -> None:
-        models, is_read_only = self._network.models, allows(self._network.read_only_hosts, request.host, request.port)
+        models = self._network.models
+        is_read_only = allows(self._network.read_only_hosts, request.host, request.port)
         try:
             if request.wants_upgrade:
                 client.answer(Response.refusal(426, "the gateway takes plain requests only"))
@@ -61,8 +62,9 @@ class Inspector:
                 with self._servers.asking(request) as response:
                     client.answer(response)
             else:
-                self._network.on_refused(entry_for(request.host, request.port))
-                client.answer(Response.refusal(403, f"{request.host} is read-only here; sandbox.hosts can grant more"))
+                entry = entry_for(request.host, request.port)
+                self._network.on_refused(entry)
+                client.answer(Response.refusal(403, f"nothing may be sent to {entry}; {how_to_grant(entry)}"))
         except (OSError, h11.RemoteProtocolError) as error:
             if client.state.our_state is not h11.SEND_RESPONSE:
                 raise

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn, Self
 
 from looop.gateway import dialing
-from looop.gateway.network import Network
+from looop.gateway.network import Network, how_to_grant
 from looop.model.hosts import LOOPBACK, allows, entry_for, is_local, split_entry
 
 if TYPE_CHECKING:
@@ -36,7 +36,9 @@ _REQUEST = re.compile(
 
 
 class _TurnedAway(Exception):
-    """Holds the HTTP status for the client, and any headers."""
+    def __init__(self, status: str, *, header: str = "", why: str = "") -> None:
+        lines = [f"HTTP/1.1 {status}", header, f"Content-Length: {len(why.encode())}", "Connection: close"]
+        self.response = "".join(f"{line}\r\n" for line in lines if line) + f"\r\n{why}"
 
 
 class Gateway:
@@ -46,7 +48,8 @@ class Gateway:
         self._inspected = [*network.read_only_hosts, *(network.models.hosts if network.models else ())]
         self._local = [entry for entry in map(split_entry, [*network.hosts, *self._inspected]) if entry[0] in LOOPBACK]
         self._forwarded = {} if on_this_loopback else {port: name for name, port in self._local if port}
-        self._slots, self._is_closed = threading.Semaphore(MAX_CONNECTIONS), False
+        self._slots = threading.Semaphore(MAX_CONNECTIONS)
+        self._is_closed = False
         self._listeners = [socket.create_server(("127.0.0.1", 0))] if on_this_loopback else []
         self._clients: set[socket.socket] = set()
         self._inspector: Inspector | None = None
@@ -86,7 +89,8 @@ class Gateway:
     def _proxy_variables(self, on_this_loopback: bool) -> dict[str, str]:
         by_proxy = {name for name, port in self._local if on_this_loopback or not port}
         direct = ",".join(name for name in (*LOOPBACK, "0.0.0.0") if name not in by_proxy)
-        url = f"http://{f'looop:{self._password}@' if self._password else ''}127.0.0.1:{self.port}"
+        login = f"looop:{self._password}@" if self._password else ""
+        url = f"http://{login}127.0.0.1:{self.port}"
         values = {"http_proxy": url, "https_proxy": url, "no_proxy": direct}
         return values | {name.upper(): value for name, value in values.items()} | {"NODE_USE_ENV_PROXY": "1"}
 
@@ -116,8 +120,8 @@ class Gateway:
             else:
                 with self._connect(self._forwarded[port], port) as server:
                     dialing.relay(client, server)
-        except _TurnedAway as status:
-            client.sendall(f"HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n".encode())
+        except _TurnedAway as refusal:
+            client.sendall(refusal.response.encode())
         finally:
             self._clients.discard(client)
             client.close()
@@ -127,9 +131,10 @@ class Gateway:
         if not (request := _REQUEST.match(head := dialing.read_head(client))):
             raise _TurnedAway("400 Bad Request")
         if self._password and base64.b64encode(f"looop:{self._password}".encode()) not in head:
-            raise _TurnedAway("407 Proxy Authentication Required\r\nProxy-Authenticate: Basic")
+            raise _TurnedAway("407 Proxy Authentication Required", header="Proxy-Authenticate: Basic")
         is_tunnel = request["method"] == b"CONNECT"
-        host, port = request["host"].decode().strip("[]").lower(), int(request["port"] or (443 if is_tunnel else 80))
+        host = request["host"].decode().strip("[]").lower()
+        port = int(request["port"] or (443 if is_tunnel else 80))
         if self._inspector and self._inspects(host, port):
             if is_tunnel:
                 client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
@@ -166,8 +171,11 @@ class Gateway:
         return server
 
     def _refuse(self, host: str, port: int) -> NoReturn:
-        self._network.on_refused(entry_for(host, port))
-        raise _TurnedAway("403 Host not granted by looop's sandbox.hosts")
+        """Of the answer to a CONNECT, most clients show only the status line."""
+        entry = entry_for(host, port)
+        self._network.on_refused(entry)
+        why = f"{entry} is not granted; {how_to_grant(entry)}"
+        raise _TurnedAway(f"403 {why}", why=f"looop: {why}\n")
 
 
 def _in_background(task: Callable[..., None], *args: object) -> None:

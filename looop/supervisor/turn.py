@@ -9,9 +9,9 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from looop.gateway.network import how_to_grant
 from looop.host import files, trees
 from looop.host.bubblewrap import Mount
-from looop.model import fixes
 from looop.model.errors import RepoTrouble, cause_of
 from looop.model.text import clip, printable
 from looop.model.workers import BY_SIGNAL, Agent, Ending, Job, Progress
@@ -118,7 +118,7 @@ class Turn:
         with self._guard, suppress(OSError):
             hosts = self.progress.refused_hosts
             if host not in hosts and len(hosts) < MAX_REFUSED_HOSTS:
-                self.log(f"[looop] refused to connect to {host}; {fixes.to_add('sandbox.hosts', host)} grants it")
+                self.log(f"[looop] refused to connect to {host}; {how_to_grant(host)}")
                 self.report(refused_hosts=[*hosts, host])
 
     def ring(self) -> None:

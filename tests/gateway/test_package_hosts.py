@@ -18,10 +18,11 @@ def test_a_worker_installs_from_a_learned_host_and_cannot_upload_to_it(loop, add
         ended = loop.work(
             f"""pip install -q another && python -c 'import another; print(another.SOURCE)' > "$out/source"
             for how in {" ".join(map(repr, sends))}; do
-                curl -s -o /dev/null -w '%{{http_code}} ' $how {index.url}/upload/app >> "$out/statuses"
+                curl -s -o "$out/refusal" -w '%{{http_code}} ' $how {index.url}/upload/app >> "$out/statuses"
             done""",
             repo="app",
         )
     assert loop.read("reports/w/source") == "the private index\n", loop.log()
     assert loop.read("reports/w/statuses").split() == ["403"] * len(sends)
     assert ("/upload/app" in index.seen, ended.progress.refused_hosts) == (False, [index.host])
+    assert f"`looop config set sandbox.hosts --add {index.host}` grants it" in loop.read("reports/w/refusal")

@@ -123,6 +123,13 @@ class TestConfined:
         assert f"refused to connect to {other.host}" in loop.log()
         assert loop.json("status", code=1)["workers"][0]["refused_hosts"] == [other.host]
 
+    def test_a_refused_client_is_told_the_command_that_grants_its_host(self, loop, serve):
+        other = serve("127.0.0.2")
+        loop.work(f'curl -s http://{other.host} > "$out/body"; curl -spI http://{other.host} > "$out/tunnel"; true')
+        fix = f"`looop config set sandbox.hosts --add {other.host}` grants it"
+        assert fix in loop.read("reports/w/body")
+        assert fix in loop.read("reports/w/tunnel").splitlines()[0]
+
     def test_the_way_out_goes_through_the_users_own_proxy(self, loop, serve):
         proxy = serve()
         loop.env["https_proxy"] = f"http://{proxy.host}"
