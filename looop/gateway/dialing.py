@@ -34,8 +34,10 @@ def dial(host: str, port: int, proxy: str | None, environ: Mapping[str, str], *,
     no_proxy = environ.get("no_proxy") or environ.get("NO_PROXY") or ""
     if proxy and host not in LOOPBACK and not bypasses_proxy(no_proxy, host, port):
         server = _connect_through(proxy, host, port)
+    elif may_be_local:
+        server = socket.create_connection((host, port), TIMEOUT_S)
     else:
-        server = socket.create_connection((host, port), TIMEOUT_S) if may_be_local else _connect_outside(host, port)
+        server = _connect_outside(host, port)
     server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return server
 
@@ -43,9 +45,10 @@ def dial(host: str, port: int, proxy: str | None, environ: Mapping[str, str], *,
 def read_head(source: socket.socket) -> bytes:
     """It takes nothing that follows, which may be for TLS to read."""
     head = b""
-    while (
-        not head.endswith(b"\r\n\r\n") and len(head) < MAX_HEAD_BYTES and (ahead := source.recv(4_096, socket.MSG_PEEK))
-    ):
+    while not head.endswith(b"\r\n\r\n") and len(head) < MAX_HEAD_BYTES:
+        ahead = source.recv(4_096, socket.MSG_PEEK)
+        if not ahead:
+            break
         end = (head + ahead).find(b"\r\n\r\n")
         head += source.recv(len(ahead) if end < 0 else end + 4 - len(head))
     return head

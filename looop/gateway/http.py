@@ -117,9 +117,15 @@ class Peer:
             body += chunk
             if len(body) > MAX_BODY_BYTES:
                 return None
-        is_tls, upgrades = isinstance(self.socket, ssl.SSLSocket), any(name == b"upgrade" for name, _ in head.headers)
         return Request(
-            host, port, is_tls, head.method.decode(), head.target.decode(), _headers(head), bytes(body), upgrades
+            host,
+            port,
+            is_tls=isinstance(self.socket, ssl.SSLSocket),
+            method=head.method.decode(),
+            target=head.target.decode(),
+            headers=_headers(head),
+            body=bytes(body),
+            wants_upgrade=any(name == b"upgrade" for name, _ in head.headers),
         )
 
     def answer(self, response: Response) -> None:
@@ -183,9 +189,9 @@ class Servers:
             peer.socket.close()
         try:
             server = self._connect(request.host, request.port)
-            return Peer(
-                self._tls().wrap_socket(server, server_hostname=request.host) if request.is_tls else server, h11.CLIENT
-            )
+            if request.is_tls:
+                server = self._tls().wrap_socket(server, server_hostname=request.host)
+            return Peer(server, h11.CLIENT)
         except OSError as error:
             raise NotSent(str(error)) from None
 

@@ -106,9 +106,8 @@ class Models:
                 if response.status >= 300:
                     used = None
                     return reply(self._noting_a_limit(_without(real_keys, response)))
-                used = UsageReader(
-                    is_a_stream="json" not in response.headers.get("content-type", "").replace("ndjson", "")
-                )
+                content_type = response.headers.get("content-type", "")
+                used = UsageReader(is_a_stream="ndjson" in content_type or "json" not in content_type)
                 return reply(replace(response, chunks=_read_by(used, response)))
         except NotSent:
             used = None

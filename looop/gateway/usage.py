@@ -31,7 +31,9 @@ class UsageReader:
             self._rest += chunk
         if self._is_a_stream and b"\n" in chunk:
             lines, _, self._rest = self._rest.rpartition(b"\n")
-            for line in lines.split(b"\n") if b'"usage' in lines else ():
+            if b'"usage' not in lines:
+                return
+            for line in lines.split(b"\n"):
                 if b'"usage' in line:
                     self._read(line.removeprefix(b"data:"))
 
@@ -52,7 +54,8 @@ class UsageReader:
             is_last = any(each.get("finishReason") for each in body.get("candidates") or [{"finishReason": True}])
             tokens = _of_gemini(usage)
         elif usage := body.get("usage"):
-            is_last, tokens = not is_a_start, _of_openai(usage) if "total_tokens" in usage else _of_anthropic(usage)
+            is_last = not is_a_start
+            tokens = _of_openai(usage) if "total_tokens" in usage else _of_anthropic(usage)
             long_writes = int(amount((usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens")))
             self.long_cache_writes = max(self.long_cache_writes, long_writes)
             self.stated_usd = max(self.stated_usd, amount(usage.get("cost")))
@@ -68,9 +71,9 @@ def _of_anthropic(usage: Json) -> Tokens:
 
 def _of_openai(usage: Json) -> Tokens:
     """Its input includes cached tokens. Some providers count reasoning only in the total."""
-    given, made = (
-        ("prompt_tokens", "completion_tokens") if "prompt_tokens" in usage else ("input_tokens", "output_tokens")
-    )
+    given, made = "input_tokens", "output_tokens"
+    if "prompt_tokens" in usage:
+        given, made = "prompt_tokens", "completion_tokens"
     details = usage.get(f"{given}_details") or {}
     whole = tokens_in(usage | details, given, made, "cached_tokens", "cache_write_tokens")
     hidden = Tokens(output=int(amount(usage["total_tokens"]))) - Tokens(output=whole.input + whole.output)

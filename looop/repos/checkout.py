@@ -73,9 +73,8 @@ class Checkout:
         stamps = self._keep_only_what_is_right(tracked)
         for part in parts:
             self._check_out(part, branch)
-        stamps |= {
-            path: stamp(os.lstat(f"{self.root}/{path}"), tracked[path]) for path in tracked.keys() - stamps.keys()
-        }
+        for path in tracked.keys() - stamps.keys():
+            stamps[path] = stamp(os.lstat(f"{self.root}/{path}"), tracked[path])
         files.write(self.notes.stamps, json.dumps(stamps), sync=False)
         files.write(self.notes.commit, commit, sync=False)
         self._copy_ignored_files(tracked)
@@ -110,9 +109,8 @@ class Checkout:
         """Whatever has been added or changed so far is looop's doing, not a worker's."""
         tracked, found = self.tracked, self.files()
         changed = (tracked.keys() & found.keys()) - self.untouched(tracked, found)
-        files.write(
-            self.notes.rebuilt, json.dumps({path: stamp(os.lstat(found[path]), tracked[path]) for path in changed})
-        )
+        stamps = {path: stamp(os.lstat(found[path]), tracked[path]) for path in changed}
+        files.write(self.notes.rebuilt, json.dumps(stamps))
         added = found.keys() - tracked.keys() - self.provided
         self.provide(os.fsencode(listed(added)), tops_of(added, tracked))
 
@@ -144,7 +142,10 @@ class Checkout:
         repo, folder = self.repo, self.root / part.prefix
         git_dir, kept_index = folder / ".git", self.notes.indexes / part.prefix / ".git"
         repo.mirror.borrow(git_dir, repo.results, work_tree=True)
-        self._describe_submodule(git_dir, part) if part.prefix else self._describe(git_dir, part, branch)
+        if part.prefix:
+            self._describe_submodule(git_dir, part)
+        else:
+            self._describe(git_dir, part, branch)
         if kept_index.exists():
             # The stamps have vouched for each file that is left. A later time keeps git from reading them all again.
             kept_index.rename(git_dir / "index")

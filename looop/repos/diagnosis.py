@@ -39,9 +39,8 @@ def obstacle_to(repo: Repo, shell: Shell, failed: CheckResult) -> Obstacle | Non
             "it timed out", f"allow longer with {longer}, or give a quicker command with `{add} --verify CMD`"
         )
     if not failed.ran:
-        return Obstacle(
-            f"it {failed.ending}" if "find" in failed.ending else f"it ended with {failed.ending}", installs
-        )
+        why = f"it {failed.ending}" if "find" in failed.ending else f"it ended with {failed.ending}"
+        return Obstacle(why, installs)
     if absent := [path for path in absent_submodules(repo) if path.rpartition("/")[2] in failed.output]:
         fix = f"run `git submodule update --init --recursive` in {repo.source.top}"
         return Obstacle(f"the submodule {some_of(absent)} is not checked out", fix)

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
@@ -99,9 +99,8 @@ class Environments:
         repo, settings = self._repo, self._repo.settings
         submodules = [part.prefix for part in repo.parts(commit)]
         machine = [toolchain(repo.profile), repo.package_settings.digest, str(repo.profile.home)]
-        return digest(
-            canonical([settings.setup, settings.env, repo.package, inputs_of(repo, commit), submodules, machine])
-        )[:24]
+        causes = [settings.setup, settings.env, repo.package, inputs_of(repo, commit), submodules, machine]
+        return digest(canonical(causes))[:24]
 
     def _make(self, commit: str, environment: Environment) -> None:
         repo = self._repo
@@ -110,13 +109,11 @@ class Environments:
         elif not repo.folder.learned_hosts():
             with self.using(repo.base):
                 pass
-        with ExitStack() as stack:
-            stack.enter_context(
-                files.locked(environment.root.with_suffix(".making"), while_waiting=self._shell.stop_if_wanted)
-            )
+        making = environment.root.with_suffix(".making")
+        with files.locked(making, while_waiting=self._shell.stop_if_wanted), repo.folder.scratch() as scratch:
             if environment.manifest_file.exists() or environment != self._wanted_by(commit):
                 return
-            draft = Environment(stack.enter_context(repo.folder.scratch()) / "draft")
+            draft = Environment(scratch / "draft")
             if self._prepare(commit, draft):
                 files.write(_copies_mark(environment.root.parent, self._key(commit)), "")
             self._keep(draft, self._wanted_by(commit))

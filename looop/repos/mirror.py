@@ -42,7 +42,10 @@ class Mirror:
                 write_repository(self.path, object_format=self._source.object_format)
             if shallow != files.read_from(shallow_file, 0):
                 files.remove(refs_file)
-                files.write(shallow_file, shallow) if shallow else files.remove(shallow_file)
+                if shallow:
+                    files.write(shallow_file, shallow)
+                else:
+                    files.remove(shallow_file)
                 known = b""
             if refs != known:
                 held = [f"^{line.split()[0].decode()}" for line in known.splitlines()]

@@ -32,10 +32,8 @@ def copies_sources(checkout: Checkout, found: dict[str, os.DirEntry[str]], input
         if not found[path].is_symlink() and found[path].stat().st_size:
             originals[found[path].name].append(found[path])
     # What is among the dependencies came from a registry, unless a manifest asks for a folder of the repo.
-    manifests = (path for path in inputs if path.endswith("package.json"))
-    names_a_folder = any(
-        re.search(r'"file:|"injected"', checkout.repo.text(checkout.commit, each)) for each in manifests
-    )
+    manifests = (checkout.repo.text(checkout.commit, path) for path in inputs if path.endswith("package.json"))
+    names_a_folder = any(re.search(r'"file:|"injected"', text) for text in manifests)
     registries = {"site-packages", ".cache", "registry", "mod"} | (set() if names_a_folder else {"node_modules"})
     return any(
         filecmp.cmp(original, path, shallow=False)
@@ -62,8 +60,12 @@ def remove_sources(checkout: Checkout, not_made: Iterable[str]) -> None:
     unwanted = {*not_made, *(f"{part.prefix}.git" for part in checkout.repo.parts(checkout.commit))}
     folders = folders_of(unwanted)
     for path, entry in files.walk(checkout.root, folders.__contains__):
-        if path in unwanted:
-            files.remove_tree(Path(entry)) if entry.is_dir(follow_symlinks=False) else os.unlink(entry)
+        if path not in unwanted:
+            continue
+        if entry.is_dir(follow_symlinks=False):
+            files.remove_tree(Path(entry))
+        else:
+            os.unlink(entry)
     real = checkout.root.resolve()
     for folder in sorted(folders, reverse=True):
         if (real / folder).resolve() == real / folder:

@@ -30,7 +30,8 @@ class PullBranch:
         parents = [onto, merged] if merged and not git.is_ancestor(merged, onto) else [onto]
         if parents == [onto] and combined.tree == git("rev-parse", f"{onto}^{{tree}}"):
             return None
-        self._origin.push(commit := self._in_the_persons_name(combined.tree, parents, push.message), self._name)
+        commit = self._in_the_persons_name(combined.tree, parents, push.message)
+        self._origin.push(commit, self._name)
         self.head = commit
         return None
 
@@ -38,7 +39,8 @@ class PullBranch:
         """At its head. The task's last result is a parent too, so that its local branch only ever moves forward."""
         repo, git, head = self._repo, self._repo.git, str(self.head)
         repo.take_in(result)
-        combined, parents, fork = Combined(f"{head}^{{tree}}", []), [head], fork_of(repo, self._tip, head)
+        combined, parents = Combined(f"{head}^{{tree}}", []), [head]
+        fork = fork_of(repo, self._tip, head)
         if with_the_tip and fork and fork != self._tip:
             combined, parents = combine(repo, self._tip, fork, head), [head, self._tip]
         its_fork = fork_of(repo, self._tip, result)

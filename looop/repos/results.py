@@ -96,7 +96,8 @@ class _Saving:
         submodules = {path: entry for path, entry in staged.items() if entry.mode == SUBMODULE}
         self._look_into(submodules)
         wanted = (staged.keys() & self._files.keys()) | self._untracked(staged, submodules)
-        self._result.left_out += sorted((provided := (wanted - self._before.keys()) & self._provided) & staged.keys())
+        provided = (wanted - self._before.keys()) & self._provided
+        self._result.left_out += sorted(provided & staged.keys())
         wanted -= provided
 
         changes: dict[str, Entry | None] = dict.fromkeys(self._before.keys() - wanted - skipped)
@@ -106,9 +107,8 @@ class _Saving:
         touched = wanted - kept
         for path in touched:
             self._make_readable(path)
-        filters = filters_of(
-            self._repo.source, self._git, [path for path in touched if not self._files[path].is_symlink()]
-        )
+        plain_files = [path for path in touched if not self._files[path].is_symlink()]
+        filters = filters_of(self._repo.source, self._git, plain_files)
         changes |= self._filtered(filters)
 
         if changes:

@@ -28,5 +28,6 @@ def scratch_workspace(shell: Shell, settings: RepoSettings, path: Path) -> Itera
     with RepoFolder.of(shell.profile, settings.name).scratch() as scratch:
         repo = Repo(shell.profile, settings, path, scratch / "results.git")
         environments = Environments(repo, shell, scratch / "environments", lends_credentials=False)
-        yield Workspace(checkout := Checkout(repo, scratch / "checkout"), shell, environments)
+        checkout = Checkout(repo, scratch / "checkout")
+        yield Workspace(checkout, shell, environments)
         give_back(repo.folder, checkout.root)

@@ -35,11 +35,11 @@ def copy_into(shell: Shell, shared: Path, own: Path) -> None:
             elif all(each.is_dir() and not each.is_symlink() for each in (entry, there)):
                 pending.append((entry, there))
         if new:
-            argv = [*_COPY, "--", *new, str(target)]
-            ended = process.run(
-                process.Command(argv, target, {"PATH": shell.profile.search_path}, math.inf, sweep=False)
-            )
-            if not ended.ok:
-                raise LooopError(
-                    f"copying its environment failed: {one_line(ended.stderr.decode(errors='replace'), 300)}"
-                )
+            _copy(shell, new, target)
+
+
+def _copy(shell: Shell, paths: list[str], folder: Path) -> None:
+    argv = [*_COPY, "--", *paths, str(folder)]
+    ended = process.run(process.Command(argv, folder, {"PATH": shell.profile.search_path}, math.inf, sweep=False))
+    if not ended.ok:
+        raise LooopError(f"copying its environment failed: {one_line(ended.stderr.decode(errors='replace'), 300)}")

@@ -94,7 +94,8 @@ class _Watch:
     def _look_at_processes(self) -> str:
         # One that has lost its parent is no longer a descendant, unless the sandbox has an init of its own.
         self._family = {*filter(trees.is_running, self._family), *trees.descendants(self._pid)}
-        if usage.tasks_of(self._family) > (most := self._grants.max_processes):
+        most = self._grants.max_processes
+        if usage.tasks_of(self._family) > most:
             return f"it ran more than {most} processes and threads; {_doubling('max_processes', most)}"
         most_gb = self._grants.max_memory_gb or round(SHARE_OF_MEMORY * psutil.virtual_memory().total / GB, 1)
         if usage.holds_more_than(list(self._family), most_gb * GB):

@@ -9,7 +9,6 @@ from looop.gateway.network import Network
 from looop.host import process
 from looop.host.bubblewrap import Mount
 from looop.model.hosts import is_local, split_entry
-from looop.repos.folder import RepoFolder
 from looop.repos.package_settings import PackageSettings
 from looop.repos.shell import View
 from looop.runners.logins import Login
@@ -23,14 +22,15 @@ class Confinement:
     """For one process of the agent. Its stand-ins end with it."""
 
     def __init__(self, turn: Turn, view: View) -> None:
-        self._turn, self._view, agent, environ = turn, view, turn.agent, turn.profile.environ
+        self._turn, self._view = turn, view
+        agent, environ, confined = turn.agent, turn.profile.environ, turn.job.confined
         self._given = {name: environ[name] for name in agent.passed_on if name in environ}
-        self._login = login = Login(turn.profile, agent.stream, agent.model, agent.args, self._given)
-        self.home, confined = AgentHome(turn, login), turn.job.confined
+        self._login = Login(turn.profile, agent.stream, agent.model, agent.args, self._given)
+        self.home = AgentHome(turn, self._login)
         self.models = None
-        if login.hosts and (confined or can_dial(environ)):
+        if self._login.hosts and (confined or can_dial(environ)):
             self.models = models_for(
-                login, agent.flat_usd, agent.rates, turn.job.keep_quota, is_confined=confined, log=turn.log
+                self._login, agent.flat_usd, agent.rates, turn.job.keep_quota, is_confined=confined, log=turn.log
             )
 
     def run(
@@ -78,9 +78,7 @@ class Confinement:
     def _with_package_hosts(self, access: Access) -> tuple[Access, dict[str, str]]:
         """It may read from the hosts that `setup` has reached, by the person's package settings less their logins."""
         profile, job = self._turn.profile, self._turn.job
-        hosts = (
-            RepoFolder.of(profile, job.repo_settings.folder_name).learned_hosts() if job.repo and job.confined else []
-        )
+        hosts = self._turn.repo_folder.learned_hosts() if job.repo and job.confined else []
         if not hosts:
             return access, {}
         persons = PackageSettings.of(profile)

@@ -37,26 +37,37 @@ def converse(turn: Turn, view: View) -> Ending:
         files.remove_tree(folder.agent)
     for name, text in turn.agent.files.items():
         files.write(folder.launch / name, text, sync=False)
-    deadline, news, heard = time.monotonic() + job.timeout_s, job.reply, 0
-    news += _as_news(mailbox.take_messages(folder)) if job.reply else ""
+    deadline = time.monotonic() + job.timeout_s
+    news = job.reply + _as_news(mailbox.take_messages(folder)) if job.reply else ""
+    heard = 0
     turn.begin("working")
     while not turn.stop_reason:
         fault = _AgentProcess(turn, view, deadline).go(news)
         if turn.stop_reason:
             break
-        if reason := mailbox.why_it_gave_up(folder):
-            turn.report(gave_up=True)
-            return Ending("failed", turn.profile.secrets.mask(reason))
-        if mailbox.question(folder):
-            return Ending("waiting")
-        if fault:
-            turn.report(fault=fault.kind, resets_at=fault.resets_at)
-            return Ending("failed", f"timed out after {span(job.timeout_s)}" if fault.kind == "timeout" else str(fault))
+        if ending := _early_ending(turn, fault):
+            return ending
         told = len(files.names_in(folder.told))
-        if not (news := _as_news(mailbox.take_messages(folder, heard))):
+        news = _as_news(mailbox.take_messages(folder, heard))
+        if not news:
             return Ending("done")
         heard = told
     return Ending("killed", turn.stop_reason)
+
+
+def _early_ending(turn: Turn, fault: Fault | None) -> Ending | None:
+    """If the agent gave up, asked or failed."""
+    if reason := mailbox.why_it_gave_up(turn.folder):
+        turn.report(gave_up=True)
+        return Ending("failed", turn.profile.secrets.mask(reason))
+    if mailbox.question(turn.folder):
+        return Ending("waiting")
+    if not fault:
+        return None
+    turn.report(fault=fault.kind, resets_at=fault.resets_at)
+    if fault.kind == "timeout":
+        return Ending("failed", f"timed out after {span(turn.job.timeout_s)}")
+    return Ending("failed", str(fault))
 
 
 def _as_news(messages: list[str]) -> str:
@@ -67,16 +78,19 @@ class _AgentProcess:
     """One process of the agent."""
 
     def __init__(self, turn: Turn, view: View, deadline: float) -> None:
-        agent, self._view = turn.agent, view
-        self._turn, self._deadline, self._kind = turn, deadline, KINDS[agent.kind]
+        self._turn, self._view, self._deadline = turn, view, deadline
+        agent = turn.agent
+        self._kind = KINDS[agent.kind]
         self._earlier = Cost(turn.progress.cost_usd, turn.progress.estimated)
         self._stream = KINDS[agent.stream].stream(agent.model)
         self._stream.say = turn.log
         self._confinement = Confinement(turn, view)
         meter = Meter(self._stream, agent.flat_usd, None if agent.stream == "command" else len(turn.job.brief))
         self._tally = Tally(meter, self._confinement.models)
-        self._allowance_usd, self._asked_at = 0.0, math.inf
-        self._heard_at, self._chores_at = time.monotonic(), 0.0
+        self._allowance_usd = 0.0
+        self._asked_at = math.inf
+        self._heard_at = time.monotonic()
+        self._chores_at = 0.0
 
     def go(self, news: str) -> Fault | None:
         turn, agent = self._turn, self._turn.agent
@@ -96,7 +110,8 @@ class _AgentProcess:
             job = replace(job, stop_signal=self._kind.stop_signal)
             ended = self._confinement.run(job, self._verdict, self._on_line, self._on_error_line)
             fault = self._tally.fault(fault_of(self._stream, ended, turn.profile.clock()), time.time())
-            if not (fault or ended.stopped or self._stream.session or agent.kind == "command" or self._stream.finished):
+            was_silent = agent.kind != "command" and not (self._stream.session or self._stream.finished)
+            if was_silent and not (fault or ended.stopped):
                 fault = Fault("crashed", f"{agent.kind} ended without a word")
         finally:
             self._report(self._tally.in_the_end(fault))
@@ -135,7 +150,8 @@ class _AgentProcess:
         mailbox.serve_claims(turn.folder, partial(claims.decide, turn.profile, turn.job.worker))
         if mailbox.question(turn.folder) or mailbox.why_it_gave_up(turn.folder):
             self._asked_at = min(self._asked_at, now)
-        if (stuck := now - self._heard_at > turn.job.stuck_after_s) != turn.progress.stuck:
+        stuck = now - self._heard_at > turn.job.stuck_after_s
+        if stuck != turn.progress.stuck:
             turn.report(stuck=stuck)
             turn.ring()
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from looop.host import files
 from looop.host.git import GitError
-from looop.model.errors import LooopError, RepoTrouble, cause_of
+from looop.model.errors import LooopError, cause_of
 from looop.model.landing import Batch, Change, Finding, Trial, next_try
 from looop.model.text import some_of
 from looop.model.workers import Check, CheckResult, failures_in_words
@@ -17,7 +17,6 @@ from looop.repos.checkout import Checkout
 from looop.repos.checks import as_failure_of, check_commit
 from looop.repos.combining import Combined, combine, conflicts_in_words, merge_commit, own_start
 from looop.repos.environments import Environments
-from looop.repos.folder import RepoFolder
 from looop.repos.repo import Repo
 from looop.repos.setup import SetupFailed
 from looop.repos.shell import Stopped
@@ -27,7 +26,7 @@ from looop.repos.workspace import Workspace
 from looop.store import records
 from looop.supervisor.launched import launched
 from looop.supervisor.leftovers import remove_caches
-from looop.supervisor.turn import Turn
+from looop.supervisor.turn import Turn, fix_for
 
 CHECKOUT_BRANCH = "looop/landing"
 
@@ -45,7 +44,8 @@ class Stack:
 
 class Lander:
     def __init__(self, turn: Turn, batch: Batch) -> None:
-        self._turn, self._batch, job = turn, batch, turn.job
+        self._turn, self._batch = turn, batch
+        job = turn.job
         self._repo = Repo(turn.profile, job.repo_settings, Path(str(job.repo)), turn.folder.git, batch.tip)
         self._tip = Stack(batch.tip, self._repo.git("rev-parse", f"{batch.tip}^{{tree}}"), job.checks, {})
 
@@ -76,7 +76,8 @@ class Lander:
             git = replace(self._repo.git, variables=self._batch.identity)
             top = git("commit-tree", combined.tree, "-p", stack.top, stdin=change.message)
             checks = list(dict.fromkeys([*stack.checks, *change.checks]))
-            yield (stack := Stack(top, combined.tree, checks, stack.commits | {change.task: top}))
+            stack = Stack(top, combined.tree, checks, stack.commits | {change.task: top})
+            yield stack
 
     def _combine(self, stack: Stack, change: Change) -> Combined:
         start = own_start(self._repo, self._tip.top, change.start, change.commit)
@@ -113,11 +114,10 @@ class Lander:
             return self._check(untried)
         if not self._failures(whole):
             return self._check(whole)
-        [failed, *_], branch = self._failures(self._tip), self._repo.branch.name
+        failed = self._failures(self._tip)[0]
+        branch, repo = self._repo.branch.name, self._repo.settings.name
         problem = f"`{failed.cmd}` fails on {branch} itself ({failed.ending}), and no waiting task mends that"
-        fix = (
-            f"mend {branch}, or land a task that does; `looop repo check {self._repo.settings.name}` shows the failure"
-        )
+        fix = f"mend {branch}, or land a task that does; `looop repo check {repo}` shows the failure"
         return Trial(self._batch.id, "red-tip", problem=problem, fix=fix)
 
     def _with_its_forerunners(self, last: Change) -> list[Change]:
@@ -130,9 +130,8 @@ class Lander:
     def _known(self, stack: Stack) -> list[CheckResult]:
         commands = {check.cmd for check in stack.checks}
         findings = (each for each in self._batch.findings if each.tree == stack.tree)
-        return list(
-            {result.cmd: result for each in findings for result in each.results if result.cmd in commands}.values()
-        )
+        latest = {result.cmd: result for each in findings for result in each.results}
+        return [result for cmd, result in latest.items() if cmd in commands]
 
     def _failures(self, stack: Stack) -> list[CheckResult]:
         return [result for result in self._known(stack) if not result.passed]
@@ -170,8 +169,7 @@ def _trial_of(turn: Turn, batch: Batch) -> Trial:
     except Stopped:
         return Trial(batch.id, "stopped")
     except (LooopError, OSError) as error:
-        fix = error.fix if isinstance(error, RepoTrouble) else "mend that"
-        return Trial(batch.id, "trouble", problem=cause_of(error), fix=fix)
+        return Trial(batch.id, "trouble", problem=cause_of(error), fix=fix_for(error))
 
 
 def main() -> None:
@@ -180,7 +178,7 @@ def main() -> None:
         batch = records.load(Batch, turn.folder.order)
         assert batch is not None
         trial = _trial_of(turn, batch)
-        give_back(RepoFolder.of(turn.profile, turn.job.repo_settings.folder_name), turn.folder.check)
+        give_back(turn.repo_folder, turn.folder.check)
         remove_caches(turn.folder)
         files.write(turn.folder.answer, records.dump(trial))
 

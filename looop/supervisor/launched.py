@@ -26,12 +26,14 @@ def launched(*, needs_allowance: bool = True) -> Iterator[Turn]:
         message, descriptors, _, _ = socket.recv_fds(line, 4_096, 2)
         if not message:
             sys.exit()
-        (worker_id, turn_id), (held, crash_log) = json.loads(message), descriptors
+        worker_id, turn_id = json.loads(message)
+        held, crash_log = descriptors
         for stream in (sys.stdout, sys.stderr):
             os.dup2(crash_log, stream.fileno())
         line.recv(1)
     if needs_allowance and not (profile.allowances / f"{turn_id}.json").exists():
         sys.exit()
-    yield (turn := Turn(profile, WorkerFolder.of(profile, worker_id), me))
+    turn = Turn(profile, WorkerFolder.of(profile, worker_id), me)
+    yield turn
     os.close(held)
     turn.ring()

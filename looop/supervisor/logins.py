@@ -37,7 +37,9 @@ class AgentHome:
 
     def leave(self) -> None:
         """No copy of the login stays behind in the profile."""
-        for name in (self._home.login, *self._login.settings) if self._home else ():
+        if not self._home:
+            return
+        for name in (self._home.login, *self._login.settings):
             with suppress(OSError):
                 (self._turn.folder.agent / name).unlink()
 

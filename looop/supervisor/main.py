@@ -7,7 +7,6 @@ goes on from there.
 from looop.host import files
 from looop.model.errors import LooopError, cause_of
 from looop.model.workers import Ending
-from looop.repos.folder import RepoFolder
 from looop.repos.setup import SetupFailed
 from looop.repos.shell import Stopped
 from looop.repos.spare import give_back
@@ -97,7 +96,7 @@ def main() -> None:
             mailbox.forget_last_turn(turn.folder)
         ending = _ending_of(turn)
         if turn.job.repo:
-            give_back(RepoFolder.of(turn.profile, turn.job.repo_settings.folder_name), turn.folder.check)
+            give_back(turn.repo_folder, turn.folder.check)
         remove_unneeded_checkouts(turn.folder)
         if ending.state != "waiting":
             claims.free_all(turn.profile, turn.job.worker)

@@ -16,11 +16,14 @@ MAX_TOTAL_BYTES = 200 * 1024 * 1024
 
 def keep_reports(turn: Turn) -> bool:
     """Returns whether all of them are kept. The worker's processes have ended."""
-    source, kept, total = turn.folder.reports, list[str](), 0
+    source = turn.folder.reports
+    kept: list[str] = []
+    total_bytes = 0
     for path in (Path(folder, name) for folder, _, names in os.walk(source) for name in sorted(names)):
         if path.is_symlink() or not path.is_file():
             continue
-        if (total := total + path.stat().st_size) > MAX_TOTAL_BYTES or len(kept) == MAX_FILES:
+        total_bytes += path.stat().st_size
+        if total_bytes > MAX_TOTAL_BYTES or len(kept) == MAX_FILES:
             turn.log(f"[looop] too many or too large reports; the rest stay in {source}")
             return False
         # A hidden name could be `.git` or an agent CLI's settings, which a program would obey in that folder.

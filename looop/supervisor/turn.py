@@ -15,6 +15,7 @@ from looop.host.bubblewrap import Mount
 from looop.model.errors import RepoTrouble, cause_of
 from looop.model.text import clip, printable
 from looop.model.workers import BY_SIGNAL, Agent, Ending, Job, Progress
+from looop.repos.folder import RepoFolder
 from looop.repos.shell import Shell
 from looop.sandbox.base import Sandbox
 from looop.sandbox.kinds import open_sandbox
@@ -33,9 +34,8 @@ class Turn:
         self.signalled = False
         self._guard = threading.RLock()  # The gateway's threads report too.
         last = folder.read_progress() or Progress()
-        is_under_way = (
-            last.turn == self.job.turn and not last.ending
-        )  # As when a remote supervisor succeeds one that died.
+        # As when a remote supervisor succeeds one that died.
+        is_under_way = last.turn == self.job.turn and not last.ending
         so_far = last if is_under_way else _carried_over(last, self.job)
         self.progress = replace(so_far, supervisor=[me.pid, me.started, me.after_boot_s])
         folder.write_progress(self.progress)
@@ -51,6 +51,10 @@ class Turn:
         folder = self.folder
         own = {"LOOOP_REPORTS_DIR": str(folder.reports), "LOOOP_WORKER": self.job.worker}
         return own | {mailbox.VARIABLE: str(folder.root), trees.MARK: folder.mark(self.profile)}
+
+    @property
+    def repo_folder(self) -> RepoFolder:
+        return RepoFolder.of(self.profile, self.job.repo_settings.folder_name)
 
     @cached_property
     def sandbox(self) -> Sandbox:
@@ -81,13 +85,15 @@ class Turn:
     def report(self, **news: Any) -> None:
         """Raises OSError if it cannot be recorded, which ends the turn: no spend may go unrecorded."""
         with self._guard:
-            if (progress := replace(self.progress, **news)) != self.progress:
+            progress = replace(self.progress, **news)
+            if progress != self.progress:
                 self.progress = progress
                 self.folder.write_progress(progress)
 
     def log(self, text: str) -> None:
         if text.strip():
-            lines = printable(clip(self.profile.secrets.mask(text[: 2 * MAX_LINE_CHARS]), MAX_LINE_CHARS)).splitlines()
+            masked = self.profile.secrets.mask(text[: 2 * MAX_LINE_CHARS])
+            lines = printable(clip(masked, MAX_LINE_CHARS)).splitlines()
             stamped = "".join(f"{time.strftime('%H:%M:%S')}  {line}\n" for line in lines)
             with self._guard, suppress(OSError):
                 files.append_bounded(self.folder.log, stamped, MAX_LOG_BYTES)
@@ -98,7 +104,7 @@ class Turn:
 
     def put_off(self, error: Exception) -> Ending:
         """For an error that is no fault of the work's."""
-        self.report(fix=error.fix if isinstance(error, RepoTrouble) else "mend that")
+        self.report(fix=fix_for(error))
         return Ending("queued", cause_of(error))
 
     def end(self, ending: Ending, *, is_logged: bool = False) -> None:
@@ -125,6 +131,10 @@ class Turn:
         """Wakes the pulse, if there is one."""
         with suppress(OSError):
             files.write(self.profile.requests / ".bell", "", sync=False)
+
+
+def fix_for(error: Exception) -> str:
+    return error.fix if isinstance(error, RepoTrouble) else "mend that"
 
 
 def _carried_over(last: Progress, job: Job) -> Progress:

@@ -13,7 +13,6 @@ from looop.model.workers import Check, CheckResult, Doubt
 from looop.repos.checkout import Checkout, is_whole, move_checkout
 from looop.repos.combining import merge
 from looop.repos.environments import Environments
-from looop.repos.folder import RepoFolder
 from looop.repos.origin import Origin
 from looop.repos.publishing import publish, require_publishable
 from looop.repos.repo import Repo
@@ -60,9 +59,8 @@ class InFolder:
 
     def save(self) -> bool:
         found = {path: entry.stat(follow_symlinks=False) for path, entry in files.walk(self._folder.work)}
-        self._turn.report(
-            tree=digest(str(sorted((path, each.st_size, each.st_mtime_ns) for path, each in found.items())))
-        )
+        stamps = sorted((path, each.st_size, each.st_mtime_ns) for path, each in found.items())
+        self._turn.report(tree=digest(str(stamps)))
         return not found
 
     def publish(self) -> None:
@@ -91,8 +89,11 @@ class InRepo:
 
     def __init__(self, turn: Turn, path: Path) -> None:
         job, folder = turn.job, turn.folder
-        self._turn, self._branch, self._conflicts = turn, job.branch or "work", False
-        base = job.base or (turn.progress.base if job.outcome and not job.rebases else None)
+        self._turn = turn
+        self._branch = job.branch or "work"
+        self._conflicts = False
+        keeps_its_base = job.outcome and not job.rebases
+        base = job.base or (turn.progress.base if keeps_its_base else None)
         if job.repo_settings.of_origin and not base:
             _fetch_the_branch(turn, path)
         self._repo = repo = Repo(turn.profile, job.repo_settings, path, folder.git, base)
@@ -164,12 +165,9 @@ class InRepo:
         from looop.repos.checks import base_is_red
 
         verify = self._repo.settings.verify
-        if (
-            not verify
-            or all(result.cmd != verify for result in failed)
-            or self._conflicts
-            or not self._turn.job.confined
-        ):
+        if not verify or all(result.cmd != verify for result in failed):
+            return False
+        if self._conflicts or not self._turn.job.confined:
             return False
         self._turn.begin("checking the branch without its work")
         return base_is_red(self._check, verify)
@@ -177,7 +175,8 @@ class InRepo:
     def _stacked(self) -> str:
         commit = self._repo.base
         for earlier, its_start in self._turn.job.stacked_on.items():
-            if not (merged := merge(self._repo, commit, its_start, earlier)):
+            merged = merge(self._repo, commit, its_start, earlier)
+            if not merged:
                 problem = f"the result {earlier[:12]}, which it comes after, conflicts with {self._repo.branch.name}"
                 raise RepoTrouble(problem, "land that result first, or drop this task")
             commit = merged
@@ -193,9 +192,9 @@ class InRepo:
 
 
 def _fetch_the_branch(turn: Turn, path: Path) -> None:
-    settings, source = turn.job.repo_settings, Source.find(turn.profile, path)
+    source = Source.find(turn.profile, path)
     turn.begin("fetching from origin")
-    Origin(source, RepoFolder.of(turn.profile, settings.folder_name)).fetch(source.branch(settings.branch).name)
+    Origin(source, turn.repo_folder).fetch(source.branch(turn.job.repo_settings.branch).name)
 
 
 def publish_result(turn: Turn, repo: Repo) -> None:
