@@ -59,7 +59,7 @@ def view_of(repo: Repo, place: Path, mounts: list[Mount], downloads: Path) -> Vi
     folders = [place / folder for folder in repo.package_and_parents]
     programs = [folder / name for folder in folders for name in (".venv/bin", "node_modules/.bin")]
     lenders = [Mount("read", git_dir / "objects") for git_dir in (repo.mirror.path, repo.results)]
-    env = (tool_variables(downloads, repo.profile.home) if repo.settings.setup else {}) | repo.settings.env
+    env = (tool_variables(repo, downloads) if repo.settings.setup else {}) | repo.settings.env
     return View(place / repo.package, [*mounts, *lenders], env, programs)
 
 

@@ -27,7 +27,6 @@ _CACHES = {
     "UV_CACHE_DIR": "uv",
     "POETRY_CACHE_DIR": "poetry",
     "npm_config_cache": "npm",
-    "npm_config_store_dir": "pnpm",
     "pnpm_config_store_dir": "pnpm",
 }
 _SWITCHES = {
@@ -66,11 +65,20 @@ class Trust:
     has_credentials: bool
 
 
-def tool_variables(downloads: Path, home: Path) -> dict[str, str]:
+def tool_variables(repo: Repo, downloads: Path) -> dict[str, str]:
     """The same for a set-up and for what follows it, as some tools note these and complain of a change."""
     caches = {name: str(downloads / folder) for name, folder in _CACHES.items()}
-    # pnpm installs the version that a repo pins, and the person's own folder for that is read-only.
-    return caches | _SWITCHES | ({"PNPM_HOME": str(home / ".pnpm")} if downloads == DOWNLOADS else {})
+    if _uses_pnpm(repo):  # pnpm before 11 knows only this name, of which npm warns at each start.
+        caches["npm_config_store_dir"] = caches["pnpm_config_store_dir"]
+    if downloads == DOWNLOADS:  # pnpm installs the version that a repo pins, and the person's own folder is read-only.
+        caches["PNPM_HOME"] = str(repo.profile.home / ".pnpm")
+    return caches | _SWITCHES
+
+
+def _uses_pnpm(repo: Repo) -> bool:
+    return "pnpm" in str(repo.settings.setup) or any(
+        path.endswith("pnpm-lock.yaml") for path in repo.entries(repo.base)
+    )
 
 
 def run_setup(repo: Repo, shell: Shell, view: View, trust: Trust) -> None:

@@ -184,6 +184,14 @@ def test_npm_uses_the_persons_registry(project, loop, index):
     found = project.work(FIX)
     assert (found.verify, project.changed()) == ("pass", ["M app.txt"]), loop.log()
     assert "the private index" in found.progress.after[0].output
+    assert "npm warn" not in loop.log()
+
+
+@pytest.mark.parametrize(("setup", "files"), [("true pnpm", {}), ("true", {"web/pnpm-lock.yaml": ""})])
+def test_an_older_pnpm_is_told_of_the_download_cache(project, loop, setup, files):
+    project.make(files, setup=setup)
+    project.work('echo "$npm_config_store_dir" > "$out/store"')
+    assert loop.read("reports/w/store").endswith("/downloads/pnpm\n")
 
 
 def test_a_set_up_that_copies_a_source_runs_again_for_each_commit(project, loop):
