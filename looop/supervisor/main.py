@@ -4,13 +4,17 @@ Each step is recorded as it ends. If one fails through no fault of the work, the
 goes on from there.
 """
 
-from looop.host import files
+from contextlib import suppress
+from importlib import import_module
+
+from looop.host import bubblewrap, files
 from looop.model.errors import LooopError, cause_of
 from looop.model.workers import Ending
 from looop.repos.setup import SetupFailed
 from looop.repos.shell import Stopped
 from looop.repos.spare import give_back
 from looop.repos.verdicts import FROM_CHECKS
+from looop.store.profile import Profile
 from looop.supervisor import claims, mailbox
 from looop.supervisor.conversation import converse
 from looop.supervisor.launched import launched
@@ -89,8 +93,18 @@ def _ending_of(turn: Turn) -> Ending:
         return outcome if outcome and outcome.state == "waiting" else turn.put_off(error)
 
 
+def _load_tls(_: Profile) -> None:
+    import_module("looop.gateway.inspector")
+
+
+def _try_overlays(profile: Profile) -> None:
+    """The answer is kept for the disk."""
+    with suppress(OSError):
+        bubblewrap.has_overlays(profile.search_path, profile.repos)
+
+
 def main() -> None:
-    with launched() as turn:
+    with launched(meanwhile=(_load_tls, _try_overlays)) as turn:
         turn.stop_on_signals()
         if not turn.job.outcome:
             mailbox.forget_last_turn(turn.folder)
