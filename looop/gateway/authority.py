@@ -109,7 +109,8 @@ def _name_of(host: str) -> x509.GeneralName:
 
 
 def _system_bundle() -> Path:
-    if os.path.isfile(path := ssl.get_default_verify_paths().openssl_cafile or ""):
+    path = ssl.get_default_verify_paths().openssl_cafile or ""
+    if os.path.isfile(path):
         return Path(path).resolve()
     import certifi  # Python on macOS may have none of the system's.
 

@@ -108,7 +108,8 @@ class Peer:
         return True
 
     def read_request(self, host: str, port: int) -> Request | None:
-        if not isinstance(head := self.next_event(), h11.Request) or not head.target.startswith(b"/"):
+        head = self.next_event()
+        if not isinstance(head, h11.Request) or not head.target.startswith(b"/"):
             return None
         if self.state.they_are_waiting_for_100_continue:
             self.send(h11.InformationalResponse(status_code=100, headers=[]))

@@ -27,7 +27,8 @@ class Inspector:
         """`head` is that of the first request, if it has been read already."""
         if not head and connection.recv(1, socket.MSG_PEEK) == _TLS_HANDSHAKE:
             connection = self.authority.as_server(host).wrap_socket(connection, server_side=True)
-        self._clients.add(client := Peer(connection, h11.SERVER))
+        client = Peer(connection, h11.SERVER)
+        self._clients.add(client)
         if head:
             client.state.receive_data(head)
         try:

@@ -96,7 +96,8 @@ class Gateway:
 
     def _receive_listeners(self) -> None:
         for descriptor in socket.recv_fds(self._ours, 1, 1 + len(self._forwarded))[1]:
-            self._listeners.append(listener := socket.socket(fileno=descriptor))
+            listener = socket.socket(fileno=descriptor)
+            self._listeners.append(listener)
             _in_background(self._accept, listener)
 
     def _accept(self, listener: socket.socket) -> None:
@@ -115,8 +116,8 @@ class Gateway:
             client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             if port == self.port:
                 self._proxy(client)
-            elif self._inspector and self._inspects(host := self._forwarded[port], port):
-                self._inspector.serve(client, host, port)
+            elif self._inspector and self._inspects(self._forwarded[port], port):
+                self._inspector.serve(client, self._forwarded[port], port)
             else:
                 with self._connect(self._forwarded[port], port) as server:
                     dialing.relay(client, server)

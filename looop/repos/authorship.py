@@ -2,7 +2,7 @@
 
 import shlex
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -40,15 +40,18 @@ def sign(source: Source, commits: Sequence[str]) -> list[str]:
         git = replace(source.git, config=config, variables=variables, timeout_s=SIGN_WITHIN_S)
         for commit in commits:
             message = git.output("cat-file", "commit", commit).partition(b"\n\n")[2]
-            parents = [
-                word for each in git("rev-parse", f"{commit}^@").split() for word in ("-p", signed.get(each, each))
-            ]
+            parents = as_parents(signed.get(each, each) for each in git("rev-parse", f"{commit}^@").split())
             try:
                 signed[commit] = git("commit-tree", "-S", f"{commit}^{{tree}}", *parents, stdin=message)
             except GitError as error:
                 fix = "unlock your signing key; `looop task land ID` then tries again at once, with no new check"
                 raise RepoTrouble(f"its commits cannot be signed: {error}", fix) from None
     return list(signed.values())
+
+
+def as_parents(commits: Iterable[str]) -> list[str]:
+    """Options for `git commit-tree`."""
+    return [word for commit in dict.fromkeys(commits) for word in ("-p", commit)]
 
 
 def _gpg_that_asks_nothing(source: Source, folder: Path) -> Path:

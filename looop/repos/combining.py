@@ -27,7 +27,7 @@ class Combined:
 def combine(repo: Repo, onto: str, start: str, commit: str) -> Combined:
     """Only what changed from `start` to `commit` is carried over, however the three commits are related."""
     if onto == start:
-        return Combined(repo.git("rev-parse", f"{commit}^{{tree}}"), [])
+        return Combined(repo.tree_of(commit), [])
     attributes = repo.results / "merge-attributes"
     files.write(attributes, repo.git.run("cat-file", "blob", f"{repo.base}:.gitattributes").stdout, sync=False)
     git = replace(repo.git, config=(f"core.attributesFile={attributes}",))

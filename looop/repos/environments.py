@@ -91,7 +91,7 @@ class Environments:
         key = self._key(commit)
         is_shared = commit == base or key == self._key(base)
         if any(_copies_mark(folder, key).exists() for folder in (shared, self._own_folder)):
-            key = digest(key + self._repo.git("rev-parse", f"{commit}^{{tree}}"))[:24]
+            key = digest(key + self._repo.tree_of(commit))[:24]
             is_shared = commit == base
         return Environment((shared if is_shared else self._own_folder) / key)
 

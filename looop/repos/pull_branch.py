@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from looop.model.syncing import Push, Restart
-from looop.repos import authorship
+from looop.repos.authorship import as_parents, identity_of, sign, signs_commits
 from looop.repos.combining import Combined, combine, conflicts_in_words, fork_of, own_start
 from looop.repos.origin import Origin
 from looop.repos.repo import Repo
@@ -28,7 +28,7 @@ class PullBranch:
             return self._restart(combined, [onto, push.commit])
         merged = fork_of(repo, self._tip, push.commit) if not is_the_first else None
         parents = [onto, merged] if merged and not git.is_ancestor(merged, onto) else [onto]
-        if parents == [onto] and combined.tree == git("rev-parse", f"{onto}^{{tree}}"):
+        if parents == [onto] and combined.tree == repo.tree_of(onto):
             return None
         commit = self._in_the_persons_name(combined.tree, parents, push.message)
         self._origin.push(commit, self._name)
@@ -49,17 +49,13 @@ class PullBranch:
         return self._restart(combined, parents)
 
     def _restart(self, combined: Combined, parents: list[str]) -> Restart:
-        commit = self._repo.git("commit-tree", combined.tree, *_as_parents(parents), "-m", f"Go on from {self._name}")
+        commit = self._repo.git("commit-tree", combined.tree, *as_parents(parents), "-m", f"Go on from {self._name}")
         conflicts = conflicts_in_words(combined.account) if combined.conflicts else ""
         return Restart(commit, fork_of(self._repo, self._tip, commit) or self._tip, self.head, conflicts)
 
     def _in_the_persons_name(self, tree: str, parents: list[str], message: str) -> str:
         source = self._repo.source
-        git = replace(self._repo.git, variables=authorship.identity_of(source))
-        commit = git("commit-tree", tree, *_as_parents(parents), stdin=message)
+        git = replace(self._repo.git, variables=identity_of(source))
+        commit = git("commit-tree", tree, *as_parents(parents), stdin=message)
         source.fetch(self._repo.results, commit)
-        return authorship.sign(source, [commit])[0] if authorship.signs_commits(source) else commit
-
-
-def _as_parents(commits: list[str]) -> list[str]:
-    return [word for commit in dict.fromkeys(commits) for word in ("-p", commit)]
+        return sign(source, [commit])[0] if signs_commits(source) else commit

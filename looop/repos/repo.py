@@ -71,6 +71,9 @@ class Repo:
             git = replace(self.git, as_user=True, config=("fetch.fsckObjects=false",))
             git("fetch", "-q", "--no-tags", "--no-write-fetch-head", self.source.git_dir, commit)
 
+    def tree_of(self, commit: str) -> str:
+        return self.git("rev-parse", f"{commit}^{{tree}}")
+
     def entries(self, commit: str) -> Entries:
         """Each file, symlink and submodule of a commit."""
         if commit not in self._entries:

@@ -37,9 +37,8 @@ def _can_be_undone(git: Git, tip: str, patch: bytes) -> bool:
 def _was_picked(git: Git, tip: str, start: str, commit: str, patch: bytes) -> bool:
     """As one commit or as each of its own. This still sees a change that later commits have edited."""
     theirs = _patch_ids(git, _patches(git, start, tip))
-    return any(
-        ours and ours <= theirs for ours in (_patch_ids(git, patch), _patch_ids(git, _patches(git, start, commit)))
-    )
+    as_one, one_by_one = _patch_ids(git, patch), _patch_ids(git, _patches(git, start, commit))
+    return any(ours and ours <= theirs for ours in (as_one, one_by_one))
 
 
 def _patches(git: Git, start: str, end: str) -> bytes:

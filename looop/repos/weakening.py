@@ -1,14 +1,14 @@
 """Whether a result asks less of itself than its base did: it deletes or skips tests, or changes how they run."""
 
 import re
-import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from looop.model.text import parse_json, some_of
+from looop.model.text import some_of
 from looop.model.workers import Check, Doubt
 from looop.repos.changes import LARGE_FILES, Changes
+from looop.repos.documents import parse_document, table, value_at
 from looop.repos.globs import matching
 from looop.repos.protected import RUNNER_SETTINGS, TESTS, named_among
 
@@ -76,16 +76,9 @@ def _changes_the_selection(path: str, before: str, after: str) -> bool:
 def _part_that_tests(name: str, text: str) -> list[Any]:
     document: Any = {}
     with suppress(ValueError):
-        document = parse_json(text) if name.endswith(".json") else tomllib.loads(text)
-    scripts = _at(document, "scripts")
-    testing = {key: line for key, line in scripts.items() if "test" in key} if isinstance(scripts, dict) else {}
-    return [testing, *(_at(document, key) for key in _PARTS_THAT_TEST[name])]
-
-
-def _at(document: Any, dotted_key: str) -> Any:
-    for key in dotted_key.split("."):
-        document = document.get(key) if isinstance(document, dict) else None
-    return document
+        document = parse_document(name, text)
+    testing = {key: line for key, line in table(document, "scripts").items() if "test" in key}
+    return [testing, *(value_at(document, key) for key in _PARTS_THAT_TEST[name])]
 
 
 def _blocks_that_test(text: str) -> list[str]:

@@ -9,7 +9,7 @@ from looop.host import files
 from looop.host.git import Git
 from looop.repos.source import HEADS, Source
 
-_UNDER_WAY = {
+UNDER_WAY = {
     "MERGE_HEAD": "a merge",
     "CHERRY_PICK_HEAD": "a cherry-pick",
     "REVERT_HEAD": "a revert",
@@ -45,7 +45,7 @@ def git_in(source: Source, work_tree: Path) -> Git:
 
 def under_way(git: Git) -> str | None:
     git_dir = Path(git("rev-parse", "--absolute-git-dir"))
-    return next((what for name, what in _UNDER_WAY.items() if (git_dir / name).exists()), None)
+    return next((what for name, what in UNDER_WAY.items() if (git_dir / name).exists()), None)
 
 
 def files_in_the_way(git: Git, old: str, new: str) -> Iterator[str]:

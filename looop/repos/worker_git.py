@@ -11,19 +11,12 @@ from looop.host import files
 from looop.host.git import Git, GitError
 from looop.model.errors import BadInput
 from looop.repos.repo import Entries, Entry
+from looop.repos.work_trees import UNDER_WAY
 
 MAX_TEXT_BYTES = 32 * 1024 * 1024
 
 _ID = r"[0-9a-f]{40}(?:[0-9a-f]{24})?"
 _OBJECT_FILE = re.compile(r"objects/([0-9a-f]{2}/[0-9a-f]+|pack/pack-\w+\.(pack|idx))|index|sharedindex\.\w+")
-_UNDER_WAY = {
-    "MERGE_HEAD": "a merge",
-    "rebase-merge": "a rebase",
-    "rebase-apply": "a rebase",
-    "CHERRY_PICK_HEAD": "a cherry-pick",
-    "REVERT_HEAD": "a revert",
-    "BISECT_LOG": "a bisect",
-}
 
 
 class WorkerGit:
@@ -49,7 +42,7 @@ class WorkerGit:
 
     @property
     def under_way(self) -> str | None:
-        return next((what for name, what in _UNDER_WAY.items() if name in self._entries), None)
+        return next((what for name, what in UNDER_WAY.items() if name in self._entries), None)
 
     def lend_objects(self, stage: Path) -> None:
         """Gives a repository of ours its objects, and its index as `workers-index`."""

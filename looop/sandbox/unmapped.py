@@ -41,7 +41,8 @@ def laid_out(mounts: Sequence[Mount], home: Path) -> Iterator[Layout]:
     scratch = Path(tempfile.mkdtemp(prefix="looop-")).resolve()
     links: list[Path] = []
     try:
-        (temporary := scratch / "tmp").mkdir()
+        temporary = scratch / "tmp"
+        temporary.mkdir()
         on_disk = [_on_disk(mount, scratch / str(number)) for number, mount in enumerate(mounts)]
         moved = {mount.path: mount for mount in on_disk if mount.source}
         placed = [*(mount for mount in on_disk if not mount.source), *moved.values()]

@@ -39,7 +39,10 @@ def free_all(profile: Profile, worker_id: str) -> None:
 def _is_alive(profile: Profile, worker_id: str) -> bool:
     """One that waits for an answer has no process, but keeps its claims."""
     folder = WorkerFolder.of(profile, worker_id)
-    return folder.is_supervised() or bool((progress := folder.read_progress()) and progress.ending == "waiting")
+    if folder.is_supervised():
+        return True
+    progress = folder.read_progress()
+    return progress is not None and progress.ending == "waiting"
 
 
 def _exclusively(profile: Profile) -> AbstractContextManager[None]:

@@ -47,7 +47,7 @@ class Lander:
         self._turn, self._batch = turn, batch
         job = turn.job
         self._repo = Repo(turn.profile, job.repo_settings, Path(str(job.repo)), turn.folder.git, batch.tip)
-        self._tip = Stack(batch.tip, self._repo.git("rev-parse", f"{batch.tip}^{{tree}}"), job.checks, {})
+        self._tip = Stack(batch.tip, self._repo.tree_of(batch.tip), job.checks, {})
 
     def step(self) -> Trial:
         first = self._batch.changes[0]

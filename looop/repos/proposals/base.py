@@ -1,12 +1,11 @@
 """What every kind of project is read from, and what comes of it."""
 
-import tomllib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from looop.model.errors import BadInput
-from looop.model.text import parse_json
+from looop.repos.documents import parse_document
 from looop.repos.repo import Repo
 
 
@@ -44,15 +43,8 @@ class Folder:
         if not self.has(name):
             return {}
         try:
-            return dict((parse_json if name.endswith(".json") else tomllib.loads)(self.text(name)))
+            return dict(parse_document(name, self.text(name)))
         except (ValueError, TypeError) as error:
             raise BadInput(
                 f"{self.prefix}{name} cannot be read ({error}); mend it, or give --setup and --verify"
             ) from None
-
-
-def table(document: Any, dotted_key: str) -> dict[str, Any]:
-    """Empty if there is no such table."""
-    for key in dotted_key.split("."):
-        document = document.get(key) if isinstance(document, dict) else None
-    return document if isinstance(document, dict) else {}

@@ -22,9 +22,8 @@ def propose(repo: Repo) -> Proposal:
     found = list(filter(None, (kind(folder) for kind in (python.propose, node.propose, _cargo, _go))))
     if with_tests := [each for each in found if each.verify]:
         return with_tests[0]
-    target = re.search(r"(?m)^(tests?)\s*:", folder.text("Makefile")) or re.search(
-        r"(?m)^(check)\s*:", folder.text("Makefile")
-    )
+    makefile = folder.text("Makefile")
+    target = re.search(r"(?m)^(tests?)\s*:", makefile) or re.search(r"(?m)^(check)\s*:", makefile)
     return replace(found[0] if found else Proposal(), verify=f"make {target[1]}" if target else None)
 
 
@@ -40,6 +39,7 @@ def commit_hooks(repo: Repo) -> dict[str, str | None]:
     """Each that the repo has, and the command that runs it, if a checkout can."""
     top = Folder(repo, "")
     found: dict[str, str | None] = {name: command for name, command in _HOOK_FILES.items() if top.has(name)}
-    if not found and os.access(own := repo.source.git_dir / "hooks/pre-commit", os.X_OK):
+    own = repo.source.git_dir / "hooks/pre-commit"
+    if not found and os.access(own, os.X_OK):
         found[str(own)] = None
     return found

@@ -5,7 +5,8 @@ import re
 import shlex
 from typing import Any
 
-from looop.repos.proposals.base import Folder, Proposal, table
+from looop.repos.documents import table
+from looop.repos.proposals.base import Folder, Proposal
 
 _BY_LOCK_FILE = {
     "pnpm-lock.yaml": "pnpm install --frozen-lockfile",
@@ -32,34 +33,38 @@ def propose(folder: Folder) -> Proposal | None:
 def _workspace_root(folder: Folder) -> Folder:
     if folder.has(*_BY_LOCK_FILE):
         return folder
-    roots = (
-        each
-        for each in folder.with_parents
-        if each.has("pnpm-workspace.yaml") or "workspaces" in each.document("package.json")
-    )
-    return next(roots, folder)
+    return next(filter(_is_a_workspace, folder.with_parents), folder)
+
+
+def _is_a_workspace(folder: Folder) -> bool:
+    return folder.has("pnpm-workspace.yaml") or "workspaces" in folder.document("package.json")
 
 
 def _install(root: Folder) -> str:
     named = str(root.document("package.json").get("packageManager", "")).partition("@")[0]
     locked = [install for name, install in _BY_LOCK_FILE.items() if root.has(name) and install.startswith(named)]
-    if not locked:
-        return f"{named if named in ('pnpm', 'yarn') else 'pnpm' if root.has('pnpm-workspace.yaml') else 'npm'} install"
-    return "yarn install --immutable" if locked[0].startswith("yarn") and root.has(".yarnrc.yml") else locked[0]
+    if locked:
+        is_a_modern_yarn = locked[0].startswith("yarn") and root.has(".yarnrc.yml")
+        return "yarn install --immutable" if is_a_modern_yarn else locked[0]
+    if named in ("pnpm", "yarn"):
+        return f"{named} install"
+    return "pnpm install" if root.has("pnpm-workspace.yaml") else "npm install"
 
 
 def _build_of_its_neighbours(manifest: dict[str, Any], root: Folder, manager: str) -> list[str]:
     """The packages of the same workspace that it needs, if they have to be built. Each follows those that it needs."""
+    if not _is_a_workspace(root):
+        return []
     paths = [path for path in root.paths if path.endswith("/package.json") and not re.search(r"fixture|template", path)]
-    is_workspace = root.has("pnpm-workspace.yaml") or "workspaces" in root.document("package.json")
-    neighbours = {str(found.get("name")): found for found in map(root.document, paths if is_workspace else [])}
+    neighbours = {str(found.get("name")): found for found in map(root.document, paths)}
     ordered: list[str] = []
 
     def visit(package: dict[str, Any]) -> None:
         for name in (*table(package, "dependencies"), *table(package, "devDependencies")):
             if neighbour := neighbours.pop(name, None):
                 visit(neighbour)
-                ordered.extend([name] if "build" in table(neighbour, "scripts") else [])
+                if "build" in table(neighbour, "scripts"):
+                    ordered.append(name)
 
     neighbours.pop(str(manifest.get("name")), None)
     visit(manifest)

@@ -9,7 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from looop.repos.proposals.base import Folder, Proposal, table
+from looop.repos.documents import table
+from looop.repos.proposals.base import Folder, Proposal
 
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini", "requirements.txt", "conftest.py")
 _TEST_FILE = re.compile(r"(.*/)?(test_[^/]*|[^/]*_test)\.py")
@@ -67,10 +68,10 @@ class _Project:
         self._folder = folder
         self.pyproject = folder.document("pyproject.toml")
         self._tox = _read_tox(folder, self.pyproject)
-        self._all_extras, self._all_groups = _extras(folder, self.pyproject), table(self.pyproject, "dependency-groups")
-        files = {path: folder.text(path) for path in folder.paths if _REQUIREMENTS.fullmatch(path)}
-        self._all_files = files
-        candidates = [self._all_extras, self._all_groups, files]
+        self._all_extras = _extras(folder, self.pyproject)
+        self._all_groups = table(self.pyproject, "dependency-groups")
+        self._all_files = {path: folder.text(path) for path in folder.paths if _REQUIREMENTS.fullmatch(path)}
+        candidates = [self._all_extras, self._all_groups, self._all_files]
         extras, groups, self._files = _for_testing(candidates, or_for_development=not any(vars(self._tox).values()))
         self._extras = sorted({*extras, *(name for name in self._tox.extras if name in self._all_extras)})
         self._groups = sorted({*groups, *(name for name in self._tox.groups if name in self._all_groups)})
@@ -157,9 +158,7 @@ def _extras_in_setup_py(text: str) -> Iterator[tuple[str, str]]:
 
 def _read_tox(folder: Folder, pyproject: dict[str, Any]) -> _Tox:
     ini = folder.text("tox.ini") or str(table(pyproject, "tool.tox").get("legacy_tox_ini", ""))
-    settings: dict[str, Any] = table(pyproject, "tool.tox.env_run_base") | table(
-        folder.document("tox.toml"), "env_run_base"
-    )
+    settings = table(pyproject, "tool.tox.env_run_base") | table(folder.document("tox.toml"), "env_run_base")
     settings |= {key: value.splitlines() for key, value in _section(ini or folder.text("setup.cfg"), "testenv").items()}
 
     def plain(key: str) -> list[str]:

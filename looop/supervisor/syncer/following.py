@@ -55,7 +55,8 @@ class Follower:
         elif task.push:
             self._push(task.push)
         else:
-            self._talk(task.pull.number if task.pull else issue.number if issue else None)
+            if thread := task.pull or issue:
+                self._talk(thread.number)
             if task.pull and pull and task.takes != "nothing":
                 self._listen(task.pull, pull)
 
@@ -66,8 +67,10 @@ class Follower:
             branch = PullBranch(scene.repo, scene.origin, name)
             if restart := branch.push(push, is_the_first=not task.pull):
                 conflict = Remark(f"conflict {push.commit}", "conflict", name if branch.head else scene.branch)
-                news.remarks, news.restart = ([conflict], restart) if task.takes == "everything" else ([], None)
-                news.problem = "" if news.restart else f"it conflicts with {conflict.by}"
+                if task.takes == "everything":
+                    news.remarks, news.restart = [conflict], restart
+                else:
+                    news.problem = f"it conflicts with {conflict.by}"
                 return
             if not branch.head:
                 news.end = End("landed", f"{scene.branch} already had its change", scene.tip)
@@ -83,7 +86,8 @@ class Follower:
         """With its pull request, if that was opened before a crash. A name that other work has used is left alone."""
         task, claim = self._task, self._scene.turn.folder.root / "branches" / self._task.mark
         for name in (f"looop/{task.task}", f"looop/{task.task}-{task.mark[:6]}"):
-            listed, is_claimed = pulls.from_branch(self._github, name), files.read_from(claim, 0) == name.encode()
+            listed = pulls.from_branch(self._github, name)
+            is_claimed = files.read_from(claim, 0) == name.encode()
             if own := next((each for each in listed if is_claimed or each.mark == task.mark), None):
                 return name, own
             if is_claimed or not (listed or self._scene.origin.has(name)):
@@ -91,9 +95,9 @@ class Follower:
                 return name, None
         raise Refused(f"origin already has a branch {name}")
 
-    def _talk(self, thread: int | None) -> None:
+    def _talk(self, thread: int) -> None:
         task = self._task
-        if not (thread and (task.posts or task.question)):
+        if not (task.posts or task.question):
             return
         comments = pulls.comments_on(self._github, thread)
         for mark, text in task.posts.items():
@@ -110,11 +114,11 @@ class Follower:
             return [asdict(each) for each in pulls.remarks_on(self._github, own.number)]
 
         said = [Remark(**each) for each in self._github.until_it_changes(f"pull {own.number}", pull.updated_at, read)]
-        remarks, failed = [each for each in said if each.key not in task.heard], self._failed_checks(pull)
+        remarks = [each for each in said if each.key not in task.heard]
+        failed = self._failed_checks(pull)
         faults = {f"ci {pull.head} {each.name}": each for each in failed}
-        has_new_faults = faults.keys() - set(task.heard) or (
-            pull.conflicts and f"conflict {pull.head}" not in task.heard
-        )
+        has_a_new_conflict = pull.conflicts and f"conflict {pull.head}" not in task.heard
+        has_new_faults = has_a_new_conflict or faults.keys() - set(task.heard)
         if task.result and (remarks or (has_new_faults and task.takes == "everything")):
             branch = PullBranch(scene.repo, scene.origin, own.branch)
             if branch.head != pull.head:  # GitHub has yet to catch up with a push.

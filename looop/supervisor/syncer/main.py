@@ -12,7 +12,6 @@ from looop.host.api import HttpError, Json
 from looop.host.git import GitError
 from looop.model.errors import LooopError, Refused, RepoTrouble, cause_of
 from looop.model.syncing import Agenda, News, TaskNews
-from looop.repos.folder import RepoFolder
 from looop.repos.origin import Origin
 from looop.repos.shell import Stopped
 from looop.repos.source import Source
@@ -30,7 +29,8 @@ def sync(turn: Turn, agenda: Agenda, github: GitHub, news: News) -> None:
     listed = issues.with_the_label(github, agenda.label) if agenda.label else {}
     for followed in agenda.followed:
         turn.shell.stop_if_wanted()
-        news.tasks.append(found := TaskNews(followed.task, followed.mark, followed.stamp))
+        found = TaskNews(followed.task, followed.mark, followed.stamp)
+        news.tasks.append(found)
         try:
             Follower(scene, followed, found).follow(listed)
         except (HttpError, GitError, Refused, RepoTrouble) as error:
@@ -45,9 +45,9 @@ def sync(turn: Turn, agenda: Agenda, github: GitHub, news: News) -> None:
 
 def _scene(turn: Turn, github: GitHub) -> Scene:
     """The branch is fetched only if GitHub says that it has moved."""
-    settings, source = turn.job.repo_settings, Source.find(turn.profile, Path(str(turn.job.repo)))
-    origin = Origin(source, RepoFolder.of(turn.profile, settings.folder_name))
-    branch = source.branch(settings.branch, of_origin=True)
+    source = Source.find(turn.profile, Path(str(turn.job.repo)))
+    origin = Origin(source, turn.repo_folder)
+    branch = source.branch(turn.job.repo_settings.branch, of_origin=True)
     tip = github.one(f"git/ref/heads/{quote(branch.name)}", lambda ref: ref["object"]["sha"])
     return Scene(turn, github, origin, branch.name, tip if tip == branch.tip else origin.fetch(branch.name))
 
@@ -61,9 +61,11 @@ def _remembered(path: Path) -> Json:
 def main() -> None:
     with launched(needs_allowance=False) as turn:
         turn.stop_on_signals()
-        agenda, memory_file = records.load(Agenda, turn.folder.order), turn.folder.root / "memory.json"
+        agenda = records.load(Agenda, turn.folder.order)
         assert agenda is not None
-        news, github = News(agenda.id), GitHub(turn.profile.environ, agenda.address, _remembered(memory_file))
+        news = News(agenda.id)
+        memory_file = turn.folder.root / "memory.json"
+        github = GitHub(turn.profile.environ, agenda.address, _remembered(memory_file))
         try:
             with suppress(Stopped), github.visit():
                 sync(turn, agenda, github, news)
