@@ -1,5 +1,6 @@
 """What a loop adds to the way that every task goes: a spec, reviewers and the arbiter."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,7 +8,7 @@ from looop.loops import asking, progress, rulings
 from looop.loops.context import makers_prompt, what_was_asked
 from looop.loops.repos import measure, patch
 from looop.loops.starting import package_state
-from looop.model.errors import Refused
+from looop.model.errors import LooopError, Refused
 from looop.model.loop_runs import Run
 from looop.model.rounds import Diff, Round, Seat
 from looop.model.tasks import Task, TurnKind
@@ -75,6 +76,10 @@ class LoopWorkflow:
         return replace(task, problem=f"it has spent its {limit}; to allow more, raise max_run_usd in {binding}")
 
     def conclude(self, task: Task) -> str:
+        """A run that ends early, as when its maker gives up, is ruled on with all the work that it has by then."""
+        if task.commit and not task.round.diff:
+            with suppress(LooopError):
+                task = task.in_round(diff=measure(self.writer.profile, self._run(task), task.commit))
         return rulings.rule(self.writer, task, self._run(task), lands_by_itself=self.lands_by_itself)
 
     def own_checks(self, task: Task) -> list[Check]:

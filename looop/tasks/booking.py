@@ -25,6 +25,7 @@ from looop.tasks.dispatching import reattach
 MAX_INTERRUPTIONS = 3
 UNSTATED_LIMIT_S = 15 * MINUTE_S
 RUNNERS_OWN_FAULTS = ("login", "usage_limit", "transient")
+BEING_SAVED = "its work is being saved"
 GO_ON = "Your last turn was cut short, through no fault of yours. Your work is as you left it. Go on with the task.\n"
 
 
@@ -46,7 +47,8 @@ def supervisor_of(progress: Progress) -> trees.Identity | None:
 
 def after_runner_fault(state: State, runner: str, fault: Fault | None, resets_at: float | None, now: float) -> State:
     """Its tasks wait. Several that fail together count as one failure."""
-    earlier, others = state.runner_faults.get(runner), {k: v for k, v in state.runner_faults.items() if k != runner}
+    others = dict(state.runner_faults)
+    earlier = others.pop(runner, None)
     if fault is None:
         return replace(state, runner_faults=others) if earlier else state
     if fault.kind == "usage_limit" or resets_at:
@@ -58,7 +60,8 @@ def after_runner_fault(state: State, runner: str, fault: Fault | None, resets_at
 
 
 def _book(writer: Writer, folder: WorkerFolder, allowance: Allowance) -> None:
-    profile, task, progress, job = writer.profile, tasks.load(writer, folder.root.name), folder.read_progress(), None
+    profile, task = writer.profile, tasks.load(writer, folder.root.name)
+    progress, job = folder.read_progress(), None
     with suppress(BadInput, ValueError, TypeError, KeyError):
         job = folder.read_job()
     if not (task and task.turn and progress and job):
@@ -96,23 +99,42 @@ def after_turn(writer: Writer, task: Task, job: Job, progress: Progress, cost_us
     if question and turn.kind == "make":
         return _asking(writer, task, *question)
     if retry := _retry_for(folder, task, job, progress, writer.profile.clock()):
-        if retry.problem and not (task.retry and task.retry.problem):
-            line = f"task {task.id} waits, and is tried again: {retry.problem.splitlines()[0]}"
-            writer.stage(journal.entry(writer.profile, line))
-        return replace(
-            task, retry=retry, detail=one_line(retry.problem.partition("\n")[0]) or "its work is being saved"
-        )
+        return _retrying(writer, task, retry)
     task = replace(task, retry=None, red_base=None)
     if task.stop == "kill":
-        return replace(task, problem=task.problem or progress.detail)
+        return _saving_first(folder, replace(task, problem=task.problem or progress.detail), progress)
     if progress.ending in (None, "killed", "waiting"):
-        return _interrupted(writer, task, progress, may_run_again=bool(progress.ending) or not folder.posted.exists())
+        may_run_again = bool(progress.ending) or not folder.posted.exists()
+        return _saving_first(folder, _interrupted(writer, task, progress, may_run_again=may_run_again), progress)
     task = replace(task, setbacks=0, stop=None)
     if turn.kind == "baseline":
         return replace(task, baseline=progress.after, problem="" if progress.after else progress.detail)
     if turn.kind == "check" or task.round.result is not None:
         return _checked(task, job, progress)
     return _after_its_agent(writer, task, job, progress, met_the_cap=granted_usd < turn.limit_usd - 1e-6)
+
+
+def has_unpublished_work(folder: WorkerFolder, task: Task, progress: Progress) -> bool:
+    """A loop's work gets its branch from the ruling."""
+    if not task.repo or task.loop or progress.published:
+        return False
+    was_saved = progress.committed or folder.dispatch.exists()
+    return is_whole(folder.work) or bool(was_saved and progress.commit)
+
+
+def _saving_first(folder: WorkerFolder, task: Task, progress: Progress) -> Task:
+    """One that is to end here may have work from an earlier turn that has no branch yet, as after a question."""
+    is_owed = progress.commit and not progress.outcome and has_unpublished_work(folder, task, progress)
+    if task.problem and is_owed:
+        return replace(task, retry=Retry(Ending("killed", task.problem)), detail=BEING_SAVED)
+    return task
+
+
+def _retrying(writer: Writer, task: Task, retry: Retry) -> Task:
+    cause = retry.problem.partition("\n")[0]
+    if retry.problem and not (task.retry and task.retry.problem):
+        writer.stage(journal.entry(writer.profile, f"task {task.id} waits, and is tried again: {cause}"))
+    return replace(task, retry=retry, detail=one_line(cause) or BEING_SAVED)
 
 
 def _with_what_it_left(task: Task, progress: Progress, cost_usd: float, *, is_of_the_work: bool) -> Task:

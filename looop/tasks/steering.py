@@ -13,12 +13,11 @@ from looop.model.tasks import Retry, Task
 from looop.model.text import one_line, usd
 from looop.model.waiting import span
 from looop.model.workers import BY_DOWN, Ending, Progress
-from looop.repos.checkout import is_whole
 from looop.store import allowances, asks, fleet, landings, syncs, tasks
 from looop.store.worker_folder import WorkerFolder
 from looop.store.writer import Writer
 from looop.supervisor import claims, mailbox
-from looop.tasks.booking import GO_ON, book_ended_turns, supervisor_of
+from looop.tasks.booking import GO_ON, book_ended_turns, has_unpublished_work, supervisor_of
 from looop.tasks.situation import left_usd
 
 STOP_WITHIN_S = 8
@@ -93,8 +92,7 @@ def stop(writer: Writer, task: Task, why: str) -> Task:
         return tasks.require(profile, task.id)
     claims.free_all(profile, task.id)
     progress = (folder.read_progress() if task.turns else None) or Progress()
-    has_work = task.turns and task.repo and not task.loop and (progress.commit or is_whole(folder.work))
-    is_owed = has_work and not progress.published and task.stop != "kill"
+    is_owed = task.turns and task.stop != "kill" and has_unpublished_work(folder, task, progress)
     stopped = replace(stopped, state="queued", red_base=None, retry=Retry(Ending("killed", why)) if is_owed else None)
     writer.commit(*tasks.saving(profile, stopped))
     return stopped
