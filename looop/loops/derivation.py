@@ -101,7 +101,10 @@ def _scope(plan: Node) -> tuple[list[str], list[str]]:
     paths, remarks = scope_of(plan, _section(plan, FILES))
     if not paths:
         none = f"no table row or list item under '## {FILES}' begins with a path in backticks that may change"
-        raise ValueError("\n  line ".join([none, *remarks[:MAX_REMARKS]]))
+        lines = [none, *(f"line {remark}" for remark in remarks[:MAX_REMARKS])]
+        if len(remarks) > MAX_REMARKS:
+            lines.append(f"and {len(remarks) - MAX_REMARKS:,} more")
+        raise ValueError("\n  ".join(lines))
     return paths, remarks
 
 

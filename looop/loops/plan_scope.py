@@ -47,6 +47,16 @@ class Mention:
     path: str
     line: int
     standing: Literal["allowed", "forbidden", "unclear"]
+    rival: str = ""
+    """Another path in its row, which the words that forbid it may be about."""
+
+    @property
+    def why_left_out(self) -> str:
+        if self.rival:
+            return f"its line forbids a change, perhaps only of `{self.rival}`; if so, say that on a line of its own"
+        if self.standing == "forbidden":
+            return "the plan seems to say that it must not change; if it may, list it without those words"
+        return "it is only mentioned; to allow it, begin a list item or a table's file cell with it, in backticks"
 
 
 def scope_of(plan: Node, section: Sequence[Node]) -> tuple[list[str], list[str]]:
@@ -60,22 +70,24 @@ def scope_of(plan: Node, section: Sequence[Node]) -> tuple[list[str], list[str]]
     own = set(section)
     elsewhere = _mentions([block for block in plan.children if block not in own], is_elsewhere=True)
     for each in (*inside, *elsewhere):
-        if each.standing == "forbidden" and (wide := _covering(each.path, allowed)):
-            raise ValueError(
-                f"line {each.line} says not to change `{each.path}`, but `{wide}` allows it; "
-                "list the files that may change one by one, without it"
-            )
-    why = {
-        "forbidden": "the plan seems to say that it must not change; if it may, list it without those words",
-        "unclear": "it is only mentioned; to allow it, begin a list item or a table's file cell with it, in backticks",
-    }
+        if each.standing == "forbidden" and (clash := _clash(each.path, inside)):
+            raise ValueError(f"line {each.line} says not to change `{each.path}`, but {clash}")
     outside = set(out_of_scope([each.path for each in inside], allowed))
     left_out = {each.path: each for each in inside if each.path in outside}
-    return allowed, [f"{each.line}: `{path}` is left out: {why[each.standing]}" for path, each in left_out.items()]
+    left_out |= {each.path: each for each in inside if each.path in outside and each.standing == "forbidden"}
+    return allowed, [f"{each.line}: `{path}` is left out: {each.why_left_out}" for path, each in left_out.items()]
 
 
-def _covering(path: str, allowed: Sequence[str]) -> str:
-    return next((each for each in allowed if not (out_of_scope([path], [each]) and out_of_scope([each], [path]))), "")
+def _clash(forbidden: str, mentions: Sequence[Mention]) -> str:
+    """What allows all or a part of it, and how to settle that. Empty if nothing does."""
+    for each in (each for each in mentions if each.standing == "allowed"):
+        if each.path == forbidden:
+            return f"line {each.line} allows it; take it out of one of them"
+        if not out_of_scope([forbidden], [each.path]):
+            return f"`{each.path}` in line {each.line} allows it; in its place, list the files that may change"
+        if not out_of_scope([each.path], [forbidden]):
+            return f"line {each.line} allows `{each.path}`, which lies in it; take that out, or forbid less"
+    return ""
 
 
 def _mentions(blocks: Sequence[Node], *, is_elsewhere: bool = False) -> Iterator[Mention]:
@@ -143,14 +155,19 @@ def _in_block(block: Node, is_off: bool, folder: str = "", *, is_nested: bool = 
 
 def _in_row(row: Node, lead: Sequence[str], is_off: bool) -> Iterator[Mention]:
     line, said = line_of(row), _prose(row)
-    is_off = is_off or _says_hands_off(said)
-    yield from (Mention(_as_glob(path), line, "forbidden" if is_off else "allowed") for path in lead)
     warning = _HANDS_OFF.search(said)
     first_warned = said.count("`", 0, warning.start()) if warning else len(said)
-    for index, path in enumerate(spans(row)):
-        if ("/" in path or looks_like_path(path)) and not any(each.endswith(path) for each in lead):
-            is_forbidden = (is_off and not lead) or index >= first_warned
-            yield Mention(_as_glob(path), line, "forbidden" if is_forbidden else "unclear")
+    others = {
+        index: _as_glob(path)
+        for index, path in enumerate(spans(row))
+        if ("/" in path or looks_like_path(path)) and not any(each.endswith(path) for each in lead)
+    }
+    rival = others.get(first_warned - 1, "") if warning and not is_off else ""
+    is_off = is_off or _says_hands_off(said)
+    yield from (Mention(_as_glob(path), line, "forbidden" if is_off else "allowed", rival) for path in lead)
+    for index, path in others.items():
+        is_forbidden = (is_off and not lead) or index >= first_warned
+        yield Mention(path, line, "forbidden" if is_forbidden else "unclear")
     if not spans(row) and row.type != "heading":
         for path in _bare_paths(words(row)):
             yield Mention(_as_glob(path), line, "forbidden" if is_off else "unclear")

@@ -1,6 +1,7 @@
 """Plans as people write them: no path that one forbids is allowed, and none is dropped without a word."""
 
 import os
+import re
 
 import pytest
 from ruamel.yaml import YAML
@@ -134,3 +135,36 @@ def test_a_path_that_another_section_forbids_is_not_allowed(tmp_path, elsewhere)
 )
 def test_words_around_a_path_neither_hide_nor_forbid_it(tmp_path, files, found):
     assert scope(tmp_path, plan(files)) == found
+
+
+@pytest.mark.parametrize(
+    ("files", "hint"),
+    [
+        (
+            "- `b.py`: calls `lib/c.py`, which is read-only",
+            "8: `b.py` is left out: its line forbids a change, perhaps only of `lib/c.py`",
+        ),
+        ("- `b.py`: do not touch\n- look at `b.py`", "8: `b.py` is left out: the plan seems to say"),
+        ("- `b.py` (read only), unlike `lib/c.py`", "8: `b.py` is left out: the plan seems to say"),
+    ],
+)
+def test_a_hint_names_the_path_and_the_line_that_are_the_cause(tmp_path, files, hint):
+    assert hint in left_out(read_package(package(tmp_path, plan(f"- `a.py`\n{files}"))))[0]
+
+
+@pytest.mark.parametrize(
+    ("allowed", "forbidden", "cause"),
+    [
+        ("src/", "src/a.py", "`src/**` in line 7 allows it"),
+        ("src/a.py", "src/", "line 7 allows `src/a.py`, which lies in it"),
+        ("src/a.py", "src/a.py", "line 7 allows it; take it out of one"),
+    ],
+)
+def test_a_clash_says_which_path_lies_in_which(tmp_path, allowed, forbidden, cause):
+    with pytest.raises(BadInput, match=re.escape(cause)):
+        scope(tmp_path, plan(f"- `{allowed}`\n\nDo not modify:\n\n- `{forbidden}`"))
+
+
+def test_a_list_of_hints_that_is_cut_short_says_so(tmp_path):
+    with pytest.raises(BadInput, match=r"`f19\.py` is left out.*\n  and 5 more"):
+        scope(tmp_path, plan("\n".join(f"- look at `f{number}.py`" for number in range(25))))
