@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Literal, Self
 
 from looop.loops.arbiter import Breaker
@@ -57,7 +58,8 @@ class Breakers:
         elif record.event == "rejected" and record.run in approvals:
             approvals[record.run] = True
             self.suspended.add(record.loop)
-            if "x" * REJECTIONS_IN_A_ROW in "".join("x" if rejected else "." for rejected in approvals.values()):
+            streaks = (len(list(streak)) for were_rejected, streak in groupby(approvals.values()) if were_rejected)
+            if max(streaks) >= REJECTIONS_IN_A_ROW:
                 self.expired[record.version] = record.loop
         elif record.event == "reset" and record.loop:
             self.suspended.discard(record.loop)
@@ -70,4 +72,6 @@ class Breakers:
     def holding(self, loop: str, version: str) -> Breaker:
         if version in self.expired:
             return "policy_expired"
-        return "policy_suspended" if loop in self.suspended else "circuit_open" if self.circuit_open else "none"
+        if loop in self.suspended:
+            return "policy_suspended"
+        return "circuit_open" if self.circuit_open else "none"

@@ -99,8 +99,9 @@ def exit_criteria(profile: Profile, run: Run, tree: Tree) -> str:
     if package:
         return f"{ref}\n{_shown(profile, read_package(Path(package)).texts['test-cases.md'], FILES_SHARE)}"
     named = next((path for path in (ref.strip(), re.split(r"[\s#§]", ref.strip())[0]) if path in tree.paths), None)
-    is_shown = named and not _paths(tree, run.loop.spec.context.exclude).count(named)
-    return f"{ref}\n{_shown(profile, tree.text(named), FILES_SHARE)}" if named and is_shown else ref
+    if not named or named in _paths(tree, run.loop.spec.context.exclude):
+        return ref
+    return f"{ref}\n{_shown(profile, tree.text(named), FILES_SHARE)}"
 
 
 def _declared(profile: Profile, run: Run, tree: Tree, included: list[str]) -> Iterator[tuple[str, Material]]:
@@ -110,9 +111,8 @@ def _declared(profile: Profile, run: Run, tree: Tree, included: list[str]) -> It
     if "plan_package" in included and (folder := run.loop.binding.package):
         texts |= {f"Plan Package: {name}": text for name, text in read_package(Path(folder)).texts.items()}
     hidden = set(_paths(tree, run.loop.spec.context.exclude))
-    texts |= {
-        f"File {path}": tree.text(path) for path in [p for p in _paths(tree, included) if p not in hidden][:MAX_FILES]
-    }
+    paths = [path for path in _paths(tree, included) if path not in hidden]
+    texts |= {f"File {path}": tree.text(path) for path in paths[:MAX_FILES]}
     left = FILES_SHARE
     for title, text in texts.items():
         material = quarantine(title, text, profile.secrets, limit=left)

@@ -91,7 +91,7 @@ def _own_entries(run: Run, kind: str) -> Iterator[str]:
     for each in run.rounds:
         rejected = [review for review in each.reviews.values() if review.verdict == "reject"]
         if kind == "rejected_options" and each.diff and (each is not run.round or run.state == "BLOCKED"):
-            failed = [f"`{result.cmd}` failed" for result in each.checks or [] if not result.passed]
+            failed = [f"`{result.cmd}` failed" for result in each.failed_checks]
             reasons = [*failed, *(finding for review in rejected for finding in review.findings)]
             yield f"Tried {each.diff.summary}: {'; '.join(reasons) or 'it was sent back'}"
     if kind == "unresolved_risks":

@@ -41,8 +41,10 @@ def accept(writer: Writer, run_id: str, by: str = A_PERSON) -> str:
     [ruled] = expression_in(Chain(profile, writer.state.head).entry(int(run.snapshot or 0)).verified())
     if ruled["run"]["run_id"] != run.id:
         raise Refused(f"snapshot {run.snapshot} is not the ruling on run {run.id}")
-    if ruled["changed_files"] and not run.branch and not (run := with_branch(profile, run, ruled["target_sha"])).branch:
-        raise Refused(run.why)
+    if ruled["changed_files"] and not run.branch:
+        run = with_branch(profile, run, ruled["target_sha"])
+        if not run.branch:
+            raise Refused(run.why)
     where = f": branch {run.branch} of {run.loop.binding.repo}" if run.branch else ", which changed nothing"
     return _settled(writer, replace(run, person="accepted"), f"accepted run {run.id}{where}", by, agrees=True)
 

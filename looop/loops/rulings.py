@@ -44,7 +44,8 @@ def rule(writer: Writer, task: Task, run: Run, *, lands_by_itself: bool) -> str:
     run = replace(run, state=rows[0].state, rule=rows[0].rule, why=_why(run, rows[0]), unproven=unproven)
     entry = seal(writer, _account(run, _provenance(profile, run, facts, rows)))
     [ruled] = expression_in(entry.verified())
-    run, changes = replace(run, snapshot=entry.id), list[commits.Change]()
+    run = replace(run, snapshot=entry.id)
+    changes: list[commits.Change] = []
     if ruled["decision"] == "AUTO_APPROVED":
         run = with_branch(profile, run, ruled["target_sha"])
     branch = run.branch and f"its change is on branch {run.branch}"
@@ -133,9 +134,7 @@ def _facts(writer: Writer, run: Run) -> tuple[Facts, list[str]]:
         unproven = [check.cmd for check in run.checks if not proofs.is_proven(check)]
     except BadInput as error:
         undecidable.append(str(error))
-    failed = [
-        f"the check `{result.cmd}` failed ({result.ending})" for result in latest.checks or [] if not result.passed
-    ]
+    failed = [f"the check `{result.cmd}` failed ({result.ending})" for result in latest.failed_checks]
     c1 = "; ".join(failed) or (NOTHING_PROVEN if len(unproven) == len(run.checks) else "PASS")
     pair = [review for seat, review in latest.reviews.items() if seat in ("A", "B")]
     axes = ("no_new_design", "follows_pattern", "reversible")
@@ -159,13 +158,14 @@ def _facts(writer: Writer, run: Run) -> tuple[Facts, list[str]]:
 
 
 def _why(run: Run, row: Row) -> str:
-    out_of_rounds = len(run.rounds) == MAX_ROUNDS and progress.complaints(run, run.round)
-    stalled = progress.no_progress(run) if row.rule != "no-progress" else ""
-    remarks = [
-        f"no progress: {stalled}" if stalled else f"all {MAX_ROUNDS} rounds are used" if out_of_rounds else "",
-        f"the maker failed: {run.round.maker_said}" if run.round.maker_said else "",
-    ]
-    return "; ".join(filter(None, [row.why, *remarks]))
+    reasons, stalled = [row.why], progress.no_progress(run)
+    if stalled and row.rule != "no-progress":
+        reasons.append(f"no progress: {stalled}")
+    elif len(run.rounds) == MAX_ROUNDS and progress.complaints(run, run.round):
+        reasons.append(f"all {MAX_ROUNDS} rounds are used")
+    if run.round.maker_said:
+        reasons.append(f"the maker failed: {run.round.maker_said}")
+    return "; ".join(reasons)
 
 
 def _provenance(profile: Profile, run: Run, facts: Facts, rows: list[Row]) -> dict[str, Any]:

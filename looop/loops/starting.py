@@ -17,7 +17,9 @@ from looop.model.errors import BadInput, Refused
 from looop.model.loop_runs import Run
 from looop.model.loopspec import Loop
 from looop.model.outcomes import Outcome
+from looop.model.schedules import Schedule
 from looop.model.settings import Settings
+from looop.model.state import Timer
 from looop.model.tasks import Task
 from looop.model.text import canonical, digest, one_line
 from looop.model.workers import Check
@@ -65,7 +67,8 @@ def plan_run(
     """Raises Refused if it cannot start now."""
     if active := loop_runs.active_id(profile, loop.name):
         raise Refused(f"run {active} is still under way; wait for it, or stop it with `looop loop reject {active}`")
-    (maker, checker), tree = runners_of(loop, settings), Tree.of(profile, settings, loop.binding.repo)
+    maker, checker = runners_of(loop, settings)
+    tree = Tree.of(profile, settings, loop.binding.repo)
     if loop.binding.production:
         _require_proof(profile, loop)
     repo = settings.repo_named(loop.binding.repo)
@@ -78,7 +81,15 @@ def plan_run(
     names = (f"{loop.name}-{number}" for number in count(len(taken) + 1))
     run_id = next(name for name in names if name not in taken and not tasks.exists(profile, name))
     return Run(
-        *(run_id, loop, trigger, profile.clock(), str(tree.source.path), tree.commit, maker, checker, checks),
+        id=run_id,
+        loop=loop,
+        trigger=trigger,
+        started=profile.clock(),
+        repo=str(tree.source.path),
+        base=tree.commit,
+        maker=maker,
+        checker=checker,
+        checks=checks,
         human_owned=[*owned, *_governing(profile, loop, tree.source.top)],
         item=one_line(f"{item.name}, labelled {', '.join(item.labels) or 'nothing'}") if item else "",
         external=external_text(profile, loop, item, readings),
@@ -103,23 +114,37 @@ def begin(writer: Writer, settings: Settings, run: Run, *, is_allowed: bool) -> 
 
 def fire_trigger(writer: Writer, settings: Settings, loop: Loop, readings: Mapping[str, Reading]) -> Outcome | None:
     """Stages a run if the trigger calls for one. Raises Refused if that cannot be."""
-    profile, now, timers = writer.profile, writer.profile.clock(), writer.state.loop_timers
+    profile = writer.profile
     if schedule := schedule_of(loop.spec.trigger):
-        timer = schedule.timer(timers.get(loop.name), profile.zone, now)
-        run = _triggered(profile, settings, loop, "its schedule", readings) if timer.due <= now else None
-        if (timer := schedule.rearmed(timer, now) if run else timer) != timers.get(loop.name):
-            writer.stage(state=replace(writer.state, loop_timers=timers | {loop.name: timer}))
-        if run and _marker(profile, loop, _inputs(run)).exists():
-            why = f"it has already run on {run.base[:12]}, and nothing that it reads has changed"
-            writer.stage(journal.entry(profile, f"loop {loop.name}: its schedule starts no run, as {why}"))
-            return None
-        return _begin_triggered(writer, settings, run) if run else None
+        return _fire_schedule(writer, settings, loop, schedule, readings)
     for item in items_for(profile, loop.spec.trigger, readings):
         if not (seen := _marker(profile, loop, [item.sensor, item.kind, item.id])).exists():
             run = _triggered(profile, settings, loop, item.name, readings, item)
             writer.stage(commits.put(seen, run.id))
             return _begin_triggered(writer, settings, run)
     return None
+
+
+def _fire_schedule(
+    writer: Writer, settings: Settings, loop: Loop, schedule: Schedule, readings: Mapping[str, Reading]
+) -> Outcome | None:
+    profile, now = writer.profile, writer.profile.clock()
+    timer = schedule.timer(writer.state.loop_timers.get(loop.name), profile.zone, now)
+    if timer.due > now:
+        _set_timer(writer, loop, timer)
+        return None
+    run = _triggered(profile, settings, loop, "its schedule", readings)
+    _set_timer(writer, loop, schedule.rearmed(timer, now))
+    if _marker(profile, loop, _inputs(run)).exists():
+        why = f"it has already run on {run.base[:12]}, and nothing that it reads has changed"
+        writer.stage(journal.entry(profile, f"loop {loop.name}: its schedule starts no run, as {why}"))
+        return None
+    return _begin_triggered(writer, settings, run)
+
+
+def _set_timer(writer: Writer, loop: Loop, timer: Timer) -> None:
+    if timer != writer.state.loop_timers.get(loop.name):
+        writer.stage(state=replace(writer.state, loop_timers=writer.state.loop_timers | {loop.name: timer}))
 
 
 def _triggered(
@@ -137,9 +162,9 @@ def _triggered(
 
 def _begin_triggered(writer: Writer, settings: Settings, run: Run) -> Outcome:
     said, task = begin(writer, settings, run, is_allowed=False)
-    line = (
-        f"loop {run.loop.name}: {said}{f', waiting as ask {task.ask}' if task.ask else ''} — triggered by {run.trigger}"
-    )
+    if task.ask:
+        said += f", waiting as ask {task.ask}"
+    line = f"loop {run.loop.name}: {said} — triggered by {run.trigger}"
     writer.stage(journal.entry(writer.profile, line))
     return Outcome("parked" if task.ask else "acted", line, action="start_loop", ask=task.ask)
 

@@ -44,12 +44,15 @@ def items_in(text: str, path: str) -> list[str] | None:
         if token.type == "heading_open" and token.level == 0:
             is_finished = bool(_FINISHED.fullmatch(tokens[index + 1].content))
         elif token.type == "list_item_open" and token.level == 1 and token.map and not is_finished:
-            first, *rest = lines[token.map[0] : token.map[1]]
-            items.append(
-                f"{_MARKER.sub('', f'{first} ', count=1).rstrip()}\n{textwrap.dedent(chr(10).join(rest))}".strip()
-            )
+            items.append(_without_its_marker(lines[token.map[0] : token.map[1]]))
     has_a_list = any(token.type == "list_item_open" for token in tokens)
     return _open_ones(path, items) if has_a_list else None
+
+
+def _without_its_marker(item: list[str]) -> str:
+    first = _MARKER.sub("", f"{item[0]} ", count=1).rstrip()
+    rest = textwrap.dedent("\n".join(item[1:]))
+    return f"{first}\n{rest}".strip()
 
 
 def _open_ones(path: str, items: list[str]) -> list[str]:

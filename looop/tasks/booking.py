@@ -16,6 +16,7 @@ from looop.model.waiting import MINUTE_S, Wait, one_more_failure
 from looop.model.workers import DIED, Ending, Job, Progress
 from looop.repos.checkout import is_whole
 from looop.store import allowances, asks, journal, tasks
+from looop.store.profile import Profile
 from looop.store.worker_folder import WorkerFolder
 from looop.store.writer import Writer
 from looop.supervisor import claims, mailbox
@@ -38,6 +39,13 @@ def book_ended_turns(writer: Writer) -> None:
                 _book(writer, folder, allowance)
 
 
+def progress_of(profile: Profile, task: Task) -> Progress:
+    """Of its last turn. Before its first, the folder may still be that of an earlier task of its id."""
+    if not task.turns:
+        return Progress()
+    return WorkerFolder.of(profile, task.id).read_progress() or Progress()
+
+
 def supervisor_of(progress: Progress) -> trees.Identity | None:
     match progress.supervisor:
         case [pid, started, after_boot_s]:
@@ -45,14 +53,16 @@ def supervisor_of(progress: Progress) -> trees.Identity | None:
     return None
 
 
-def after_runner_fault(state: State, runner: str, fault: Fault | None, resets_at: float | None, now: float) -> State:
+def after_runner_fault(state: State, runner: str, fault: Fault | None, now: float) -> State:
     """Its tasks wait. Several that fail together count as one failure."""
     others = dict(state.runner_faults)
     earlier = others.pop(runner, None)
     if fault is None:
         return replace(state, runner_faults=others) if earlier else state
+    resets_at = fault.resets_at
     if fault.kind == "usage_limit" or resets_at:
-        return state.limiting(runner, Wait(now, resets_at if resets_at and resets_at > now else now + UNSTATED_LIMIT_S))
+        until = resets_at if resets_at and resets_at > now else now + UNSTATED_LIMIT_S
+        return state.limiting(runner, Wait(now, until))
     if earlier and earlier.backoff.wait.holds(now):
         return state
     backoff = one_more_failure(earlier.backoff if earlier else None, "", now)
@@ -65,14 +75,7 @@ def _book(writer: Writer, folder: WorkerFolder, allowance: Allowance) -> None:
     with suppress(BadInput, ValueError, TypeError, KeyError):
         job = folder.read_job()
     if not (task and task.turn and progress and job):
-        why = f"the files of worker {folder.root.name} are damaged or gone; booked its whole allowance"
-        writer.stage(*allowances.booking(profile, allowance, Cost(allowance.usd, estimated=True)))
-        writer.stage(journal.entry(profile, why))
-        if task and task.turn:
-            lost = replace(
-                task, state="queued", turn=None, retry=None, problem=why, cost_usd=task.cost_usd + allowance.usd
-            )
-            writer.stage(*tasks.saving(profile, lost))
+        _book_as_lost(writer, task, allowance)
         return
     if progress.turn != task.turn_id:
         progress = Progress()
@@ -88,6 +91,16 @@ def _book(writer: Writer, folder: WorkerFolder, allowance: Allowance) -> None:
         writer.stage(allowances.release(profile, allowance))
     writer.stage(state=writer.state.seeing_quota(task.runner, progress.quota, job.keep_quota, profile.clock()))
     writer.stage(*tasks.saving(profile, after_turn(writer, task, job, progress, cost.usd, allowance.usd)))
+
+
+def _book_as_lost(writer: Writer, task: Task | None, allowance: Allowance) -> None:
+    profile = writer.profile
+    why = f"the files of worker {allowance.worker} are damaged or gone; booked its whole allowance"
+    writer.stage(*allowances.booking(profile, allowance, Cost(allowance.usd, estimated=True)))
+    writer.stage(journal.entry(profile, why))
+    if task and task.turn:
+        lost = replace(task, state="queued", turn=None, retry=None, problem=why, cost_usd=task.cost_usd + allowance.usd)
+        writer.stage(*tasks.saving(profile, lost))
 
 
 def after_turn(writer: Writer, task: Task, job: Job, progress: Progress, cost_usd: float, granted_usd: float) -> Task:
@@ -142,12 +155,12 @@ def _with_what_it_left(task: Task, progress: Progress, cost_usd: float, *, is_of
     if not is_of_the_work:
         return task
     has_begun = progress.agent_began or progress.commit or cost_usd
+    if has_begun and progress.base:
+        task = replace(task, base=progress.base, start=progress.start)
     return replace(
         task.in_round(maker_usd=round(task.round.maker_usd + cost_usd, PRECISION)),
         message=GO_ON if cost_usd else task.message,
         detail=progress.detail,
-        base=progress.base if has_begun and progress.base else task.base,
-        start=progress.start if has_begun and progress.base else task.start,
         commit=progress.commit or task.commit,
         branch=progress.branch or task.branch,
         account=progress.last_words or task.account,
@@ -159,7 +172,7 @@ def _asking(writer: Writer, task: Task, question: str, options: list[str]) -> Ta
     action = AskHuman(question=mask(question), options=[mask(option) for option in options] or None)
     ask = Question(ts=profile.clock(), action=action, move=task.turn_id, task=task.id).named()
     line = f'task {task.id} asks "{action.question}": waiting as ask {ask.id}'
-    state = after_runner_fault(writer.state, task.runner, None, None, profile.clock())
+    state = after_runner_fault(writer.state, task.runner, None, profile.clock())
     writer.stage(journal.entry(profile, line), *asks.opening(profile, ask), state=state)
     return replace(task, state="waiting", ask=ask.id, detail=f"asks {ask.id}", retry=None, stop=None)
 
@@ -181,7 +194,8 @@ def _retry_for(folder: WorkerFolder, task: Task, job: Job, progress: Progress, n
         outcome = Ending("killed", task.problem)
     is_trouble = bool(progress.fix) or (not progress.ending and last.fails > 0)
     problem = (progress.detail or DIED) if is_trouble else ""
-    return Retry(outcome, problem, progress.fix or f"see {folder.crash_log}", last.fails + 1, now, last.situation)
+    fix = progress.fix or f"see {folder.crash_log}"
+    return replace(last, outcome=outcome, problem=problem, fix=fix, fails=last.fails + 1, ts=now)
 
 
 def _interrupted(writer: Writer, task: Task, progress: Progress, *, may_run_again: bool) -> Task:
@@ -196,8 +210,8 @@ def _interrupted(writer: Writer, task: Task, progress: Progress, *, may_run_agai
 def _after_its_agent(writer: Writer, task: Task, job: Job, progress: Progress, *, met_the_cap: bool) -> Task:
     profile = writer.profile
     is_the_runners = progress.fault in RUNNERS_OWN_FAULTS
-    fault = Fault(progress.fault) if progress.fault and is_the_runners else None
-    writer.stage(state=after_runner_fault(writer.state, task.runner, fault, progress.resets_at, profile.clock()))
+    fault = Fault(progress.fault, resets_at=progress.resets_at) if progress.fault and is_the_runners else None
+    writer.stage(state=after_runner_fault(writer.state, task.runner, fault, profile.clock()))
     if is_the_runners or (progress.fault == "allowance" and met_the_cap):
         why = progress.detail if is_the_runners else "it met the daily cap"
         writer.stage(journal.entry(profile, f"task {task.id} waits, and keeps its work: {why}"))
@@ -209,7 +223,8 @@ def _after_its_agent(writer: Writer, task: Task, job: Job, progress: Progress, *
             task, problem=f'it gave up: "{progress.outcome.detail}"', gave_up=True, account=progress.outcome.detail
         )
     has_failed = progress.ending == "failed" and not progress.after
-    task = replace(task, message="").in_round(result=progress.commit or "", maker_said=progress.detail * has_failed)
+    maker_said = progress.detail if has_failed else ""
+    task = replace(task, message="").in_round(result=progress.commit or "", maker_said=maker_said)
     is_checked_later = job.repo and not job.branch
     return task if is_checked_later else _checked(task, job, progress)
 

@@ -29,15 +29,15 @@ def job_for(
     confined, folder = for_node or sandbox_works(profile), WorkerFolder.of(profile, task.id)
     if task.confined and not confined:
         raise Refused("it was accepted for the sandbox, which no longer works; see `looop doctor`")
-    runner = None if work.commit or work.outcome or for_node else settings.runner_named(task.runner)
+    runner = settings.runner_named(task.runner) if work.needs_an_agent and not for_node else None
     if runner:
         require_a_way_to_its_model(profile, task.runner, runner, settings.sandbox.hosts, confined=confined)
     return Job(
         task.id,
         task.turn_id,
-        agent_for(profile, runner, folder, granted_usd, confined) if runner else None,
-        brief(task, work, settings, granted_usd, confined=confined),
-        reply="" if work.commit or work.outcome else task.message,
+        agent=agent_for(profile, runner, folder, granted_usd, confined) if runner else None,
+        brief=brief(task, work, settings, granted_usd, confined=confined),
+        reply=task.message if work.needs_an_agent else "",
         title=task.title,
         repo=os.path.realpath(profile.expand(repo.path)) if repo else None,
         branch=work.branch,
@@ -84,15 +84,15 @@ def agent_for(profile: Profile, runner: Runner, folder: WorkerFolder, granted_us
     else:
         programs = _files_named_in(profile, str(runner.worker))
     return Agent(
-        runner.kind,
-        runner.stream or runner.kind,
-        runner.model,
-        runner.flat_usd,
-        argv,
-        invocation.env | {"PATH": search_path(profile, runner)},
-        [*runner.env, *(() if confined else env)],
-        invocation.files,
-        programs,
+        kind=runner.kind,
+        stream=runner.stream or runner.kind,
+        model=runner.model,
+        flat_usd=runner.flat_usd,
+        argv=argv,
+        switches=invocation.env | {"PATH": search_path(profile, runner)},
+        passed_on=[*runner.env, *(() if confined else env)],
+        files=invocation.files,
+        programs=programs,
         args=runner.args,
         rates=runner.usd_per_million,
     )

@@ -7,10 +7,10 @@ from looop.model.settings import Settings
 from looop.model.state import Note
 from looop.model.tasks import Task, TaskState, TurnKind
 from looop.model.text import clip_middle, printable, usd
-from looop.model.workers import Check, Ending, Progress, Verdict, failures_in_words, verdict
+from looop.model.workers import Check, Ending, Verdict, failures_in_words, verdict
 from looop.store import fleet, journal, outbox, tasks
-from looop.store.worker_folder import WorkerFolder
 from looop.store.writer import Writer
+from looop.tasks.booking import progress_of
 from looop.tasks.promotion import promote
 from looop.tasks.workflow import Assignment, Reviewers, failed_checks_in_words, repeats_itself
 
@@ -41,7 +41,7 @@ class PlainWorkflow:
         return Assignment(task.prompt, self._checks(task), f"looop/{task.id}" if task.repo else None, outcome=outcome)
 
     def measure(self, task: Task) -> Diff:
-        progress, commit = self._progress(task), task.round.result or ""
+        progress, commit = progress_of(self.writer.profile, task), task.round.result or ""
         return Diff(commit, progress.tree or commit, [], progress.size)
 
     def must_stop(self, task: Task) -> bool:
@@ -96,9 +96,8 @@ class PlainWorkflow:
         return replace(task, state=state, detail=detail, verify=verify, landing=landing, ended=ts)
 
     def _verdict(self, task: Task) -> Verdict | None:
-        return verdict(
-            self._checks(task), self._progress(task).before or [], task.round.checks or [], task.round.doubts
-        )
+        before = progress_of(self.writer.profile, task).before or []
+        return verdict(self._checks(task), before, task.round.checks or [], task.round.doubts)
 
     def _tell(self, task: Task, line: str, what_next: str | None, *, wakes: bool) -> None:
         """The journal, the decider and, if there is something to do, the person."""
@@ -120,9 +119,6 @@ class PlainWorkflow:
         if task.verify_cmd and all(check.cmd != task.verify_cmd for check in checks):
             checks.append(Check(task.verify_cmd, by_person=task.source != "decider"))
         return checks
-
-    def _progress(self, task: Task) -> Progress:
-        return (WorkerFolder.of(self.writer.profile, task.id).read_progress() if task.turns else None) or Progress()
 
 
 def _end_of(task: Task, has_failed_a_check: bool) -> tuple[TaskState, str]:

@@ -38,8 +38,8 @@ def review(
     task = replace(task, cost_usd=round(task.cost_usd + answer.cost.usd, PRECISION))
     task = task.in_round(review_usd=task.round.review_usd + answer.cost.usd)
     is_the_runners = answer.fault is not None and answer.fault.kind in RUNNERS_OWN_FAULTS
-    held, resets_at = (answer.fault, answer.fault.resets_at) if answer.fault and is_the_runners else (None, None)
-    writer.stage(state=after_runner_fault(writer.state, runner, held, resets_at, profile.clock()))
+    runners_fault = answer.fault if is_the_runners else None
+    writer.stage(state=after_runner_fault(writer.state, runner, runners_fault, profile.clock()))
     try:
         by = f"{runner} ({answer.model})" if answer.model else runner
         said = parse_review(profile.secrets.mask(answer.text or "") if answer.usable else "", by)

@@ -30,8 +30,7 @@ def start_turn(
     task = replace(task, turns=task.turns + 1, turn=OpenTurn(kind, go.limit_usd))
     cluster = cluster_for(profile, settings, task)
     job = job_for(profile, settings, task, work, go.usd, for_node=bool(cluster))
-    owned = [*job.repo_settings.human_owned, *writer.state.backlogs.get(task.repo or "", [])]
-    owned += filter(None, [settings.repos[task.repo].backlog] if task.repo else [])
+    owned = [*job.repo_settings.human_owned, *_backlogs_of(writer, settings, task.repo)]
     job = replace(job, repo_settings=replace(job.repo_settings, human_owned=owned))
     if cluster:
         job, sending = dispatch(writer, settings, cluster, task, job, go.usd)
@@ -42,5 +41,15 @@ def start_turn(
         grant = commits.put(allowances.path_of(profile, job.turn), allowance)
         told = (journal.entry(profile, line) for line in lines)  # Last, so that what the journal says has begun.
         writer.commit(commits.put(folder.job, job), *tasks.saving(profile, task), grant, *told)
-    where = ", on a node" if cluster else "" if job.confined else ", outside looop's sandbox"
-    return f"started on {task.runner} with {usd(go.usd)}{where}"
+    started = f"started on {task.runner} with {usd(go.usd)}"
+    if cluster:
+        return f"{started}, on a node"
+    return started if job.confined else f"{started}, outside looop's sandbox"
+
+
+def _backlogs_of(writer: Writer, settings: Settings, repo: str | None) -> list[str]:
+    """With a change to one of these, a worker could write itself more work."""
+    if not repo:
+        return []
+    followed = settings.repos[repo].backlog
+    return [*writer.state.backlogs.get(repo, []), *filter(None, [followed])]

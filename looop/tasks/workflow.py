@@ -26,6 +26,10 @@ class Assignment:
     outcome: Ending | None = None
     """No agent runs: the turn goes on from here."""
 
+    @property
+    def needs_an_agent(self) -> bool:
+        return not (self.commit or self.outcome)
+
 
 class Reviewers(Protocol):
     @property

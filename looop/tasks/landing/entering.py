@@ -72,9 +72,8 @@ def taking_back(source: Source, landed: Task, blank: Task) -> Task:
     """A task that undoes `landed`. It gets a worker only if that does not go cleanly."""
     assert landed.change is not None
     before, after = landed.change
-    if (
-        landed.landing and landed.landed_as and not landed.pull
-    ):  # Its own commit on the branch is more exact than its result.
+    if landed.landing and landed.landed_as and not landed.pull:
+        # Its own commit on the branch is more exact than its result.
         before, after = source.git.commit(f"{landed.landed_as}^"), landed.landed_as
     prompt = (
         f'Revert "{landed.title}"\n\nTake back what task {landed.id} changed: `git diff {before[:12]} {after[:12]}`.'

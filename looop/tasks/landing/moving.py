@@ -64,13 +64,11 @@ def mark_landed(writer: Writer, task: Task, line: str, sealed: Seal | None = Non
     """Unless its worker is still being stopped, which then ends it as landed."""
     profile = writer.profile
     row = Landed(str(task.landed_as), task.id, task.start_id, sealed.number if sealed else None)
-    writer.stage(
-        *tasks.saving(
-            profile, task if task.stop and task.is_under_way else replace(task, state="landed", ended=profile.clock())
-        )
-    )
-    writer.stage(landings.indexing(profile, row), journal.entry(profile, line, sealed))
-    state = writer.state if task.pull else replace(writer.state, tips=writer.state.tips | {str(task.repo): row.commit})
-    writer.stage(state=state.noting(Note(f"landed:{task.id}", "remark", f"Task {task.id} has landed")))
+    if not (task.stop and task.is_under_way):
+        task = replace(task, state="landed", ended=profile.clock())
+    writer.stage(*tasks.saving(profile, task), landings.indexing(profile, row), journal.entry(profile, line, sealed))
+    if not task.pull:
+        writer.stage(state=replace(writer.state, tips=writer.state.tips | {str(task.repo): row.commit}))
+    writer.stage(state=writer.state.noting(Note(f"landed:{task.id}", "remark", f"Task {task.id} has landed")))
     if task.reverts and (undone := tasks.load(writer, task.reverts)) and undone.state == "landed":
         writer.stage(tasks.adding(profile, replace(undone, detail=f"{undone.detail}; taken back by {task.id}")))

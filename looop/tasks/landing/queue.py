@@ -90,10 +90,13 @@ class LandingQueue:
 
     def _act_on(self, trial: Trial, source: Source, branch: Branch) -> None:
         if trial.outcome == "green":
-            return self._land(trial, source, branch)
+            self._land(trial, source, branch)
+            return
         self._save(batch=None, trial=None)
-        if trial.outcome in ("red-tip", "trouble"):
-            raise (RedTip if trial.outcome == "red-tip" else RepoTrouble)(trial.problem, trial.fix)
+        if trial.outcome == "red-tip":
+            raise RedTip(trial.problem, trial.fix)
+        if trial.outcome == "trouble":
+            raise RepoTrouble(trial.problem, trial.fix)
         if trial.outcome in ("at-fault", "already-there"):
             [task] = (tasks.require(self._profile, task_id) for task_id in trial.commits)
             if trial.outcome == "at-fault":
@@ -101,7 +104,6 @@ class LandingQueue:
             else:
                 self.lines.append(self._is_there(task, branch))
             self._save(hold=None)
-        return None
 
     def _land(self, trial: Trial, source: Source, branch: Branch) -> None:
         top = list(trial.commits.values())[-1]
