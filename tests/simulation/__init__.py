@@ -1,3 +1,3 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.simulation.checkers")
+pytest.register_assert_rewrite("tests.simulation.checkers", "tests.simulation.tasks.checkers")

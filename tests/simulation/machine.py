@@ -2,7 +2,8 @@
 
 import errno
 import os
-from contextlib import contextmanager
+from collections import Counter
+from contextlib import contextmanager, suppress
 
 from looop.host import files, process
 from tests.support.disk import Crash
@@ -12,8 +13,10 @@ class Machine:
     def __init__(self, patch, draw, run_child):
         self.draw, self.points, self.fails_at, self.failure = draw, 0, None, None
         self.is_failing, self.unsynced, self.sites = False, [], set()
+        self.counts = Counter()
         real_run = process.run
         patch.setattr(os, "fsync", lambda _: None)
+        patch.setattr(files, "_sync_folder", lambda _: None)
         patch.setattr(
             process,
             "run",
@@ -45,6 +48,25 @@ class Machine:
                 self.sites.add(site)
             self.is_failing = True
             raise Crash if self.failure == "crash" else OSError(errno.ENOSPC, "No space left on device")
+
+    def tick(self, loop, after_s):
+        """Returns its outcome, or None if a failure ended it. A full disk may last for several."""
+        outcome = None
+        with suppress(Crash, OSError):
+            outcome = loop.tick(after_s)
+        self.counts["ticks"] += 1
+        if not self.is_failing:
+            assert outcome, "a tick raised with no fault injected"
+            return outcome
+        self.counts[self.failure] += 1
+        if self.failure == "crash":
+            with suppress(Crash):
+                loop.restart()
+            if self.draw.random() < 0.3:
+                self.cut_power()
+        if self.failure == "crash" or self.draw.random() < 0.6:
+            self.mend()
+        return outcome
 
     def cut_power(self):
         """What was never synced is torn or empty."""

@@ -35,7 +35,8 @@ def simulate(folder, seed, ticks=TICKS, only=checkers.CHECKERS, crash_at=None):
                 if done % CALM_EVERY == 0 or done == ticks:
                     world.came_to_rest = world.calm_down()
                     for checker in only:
-                        checker(world)
+                        if done == ticks or checker is not checkers.chain_is_whole:  # It reads all from the start.
+                            checker(world)
                     world.is_calm = False
         except BaseException as error:
             error.add_note(f"seed {seed}, after {world.counts['ticks']} ticks; the profile is in {folder}")

@@ -4,8 +4,6 @@ import json
 import os
 import random
 import re
-from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from looop.host import bubblewrap
@@ -15,7 +13,6 @@ from looop.model.waiting import DAY_S, HOUR_S, local_day
 from looop.policy import edits
 from looop.store import asks, requests
 from tests.simulation.machine import Machine
-from tests.support.disk import Crash
 from tests.support.loop import Loop, shell
 
 CAP_USD, LARGEST_RESPONSE_USD = 0.6, 0.05
@@ -41,7 +38,7 @@ class World:
     """Each text and effect carries a token, such as `t17x`, that nothing else has."""
 
     def __init__(self, folder, seed, patch):
-        self.draw, self.loop, self.counts = random.Random(seed), Loop(folder), Counter()
+        self.draw, self.loop = random.Random(seed), Loop(folder)
         self.calls, self.effects, self.effects_by_tick = [], [], []
         self.signals, self.queued = {"news": "", "queue": [], "level": ""}, []
         self.answers, self.approved, self.replied = [], [], set()
@@ -49,6 +46,7 @@ class World:
         """The last token that a person wrote into each goal."""
         self.is_calm, self.latest, self._tokens = False, 0, 0
         self.machine = Machine(patch, self.draw, self._run_child)
+        self.counts = self.machine.counts
         self._set_up(with_git=seed % 8 == 7)
         patch.setattr(bubblewrap, "why_not", lambda _: "")
         apply = edits.apply
@@ -88,23 +86,9 @@ class World:
         return self.tick(draw.choice([0, 1, 60, 60, 600]))
 
     def tick(self, after_s):
-        loop, machine, outcome = self.loop, self.machine, None
         effects, snapshots = len(self.effects), self._snapshots()
-        self.latest = max(self.latest, loop.now + after_s)
-        with suppress(Crash, OSError):
-            outcome = loop.tick(after_s)
-        self.counts["ticks"] += 1
-        if machine.is_failing:
-            self.counts[machine.failure] += 1
-            if machine.failure == "crash":
-                with suppress(Crash):
-                    loop.restart()
-                if self.draw.random() < 0.3:
-                    machine.cut_power()
-            if machine.failure == "crash" or self.draw.random() < 0.6:
-                machine.mend()
-        else:
-            assert outcome, "a tick raised with no fault injected"
+        self.latest = max(self.latest, self.loop.now + after_s)
+        outcome = self.machine.tick(self.loop, after_s)
         self.effects_by_tick.append(
             max(len(self.effects) - effects, self._snapshots() - snapshots if outcome and snapshots else 0)
         )

@@ -1,0 +1,1 @@
+"""Tasks, loops and landing under seeded faults."""
