@@ -30,8 +30,8 @@ bench: .venv/installed-dev .runners/installed
 	tests/real_runners/isolate.sh "$(BIN)/python" -m tests.bench $(ONLY)
 
 soak: .venv/installed-dev
-	"$(BIN)/pytest" -n auto -m '' --timeout 0 --soak tests/simulation tests/pulse/test_real_faults.py tests/cli/test_fuzz.py \
-		tests/tasks/landing/test_beside_a_person.py
+	"$(BIN)/pytest" -n auto --dist worksteal -m '' --timeout 0 --soak tests/pulse/test_real_faults.py tests/cli/test_fuzz.py \
+		tests/simulation tests/tasks/test_real_kills.py tests/tasks/landing/test_beside_a_person.py
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv

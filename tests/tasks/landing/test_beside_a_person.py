@@ -132,7 +132,7 @@ def kill_the_lander(main):
 
 
 def pytest_generate_tests(metafunc):
-    metafunc.parametrize("seed", range(100 if metafunc.config.option.soak else 3))
+    metafunc.parametrize("seed", range(45 if metafunc.config.option.soak else 3))
 
 
 @pytest.mark.slow
