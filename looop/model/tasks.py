@@ -98,6 +98,8 @@ class Task:
     turns: int = 0
     turn: OpenTurn | None = None
     stop: Literal["down", "kill"] | None = None
+    stopped_by: str = ""
+    """The request that killed it. A crash may have that applied again, which is no second kill."""
     message: str = ""
     """What its worker is told when its conversation goes on."""
     revisions: list[str] = field(default_factory=list)

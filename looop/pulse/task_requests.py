@@ -87,7 +87,7 @@ class TaskRequests:
             entering.require_shown(task, request.shown)
         if request.kind == "revise":
             task = tasks.require(profile, request.task)
-            return steering.revise(writer, self.settings, task, request.text, request.budget_usd)
+            return steering.revise(writer, self.settings, task, request.text, request.budget_usd, self.request_id)
         if not tasks.exists(profile, request.task) and request.task in tasks.ids(profile, "cron"):
             writer.stage(commits.drop(tasks.path_of(profile, "cron", request.task)))
             return "it is not made again"
@@ -121,7 +121,7 @@ class TaskRequests:
 
     def _stop(self, task_id: str, why: str) -> str:
         before = tasks.require(self.writer.profile, task_id)
-        task = self._queue().settle(steering.stop(self.writer, before, why))
+        task = self._queue().settle(steering.stop(self.writer, before, why, self.request_id))
         if task.turn:
             return "told to stop; its node has yet to answer"
         if task.retry:

@@ -39,7 +39,9 @@ def resume(writer: Writer, task: Task, message: str) -> None:
     writer.stage(*tasks.saving(writer.profile, resumed))
 
 
-def revise(writer: Writer, settings: Settings, task: Task, words: str, budget_usd: float | None) -> str:
+def revise(
+    writer: Writer, settings: Settings, task: Task, words: str, budget_usd: float | None, request_id: str
+) -> str:
     """The same conversation goes on, on the same branch."""
     profile = writer.profile
     task = task if budget_usd is None else replace(task, budget_usd=budget_usd)
@@ -48,7 +50,7 @@ def revise(writer: Writer, settings: Settings, task: Task, words: str, budget_us
     if words and task.turns:
         task = replace(task, revisions=[*task.revisions, words])
     if task.turn or (task.state == "queued" and not task.red_base):
-        said = tell(writer, task, words, f"{time.time_ns()}") if words else "its budget is changed"
+        said = tell(writer, task, words, request_id) if words else "its budget is changed"
         writer.stage(*([] if words and not task.turns else tasks.saving(profile, task)))
         return said
     if left_usd(task, settings) <= 0:
@@ -74,7 +76,7 @@ def take_up_again(writer: Writer, task: Task, message: str) -> None:
     resume(writer, fresh, message)
 
 
-def stop(writer: Writer, task: Task, why: str) -> Task:
+def stop(writer: Writer, task: Task, why: str, request_id: str = "") -> Task:
     """Commits. The queue then saves whatever work has no branch yet, and ends it. A second stop gives that work up."""
     profile, folder = writer.profile, WorkerFolder.of(writer.profile, task.id)
     why = one_line(profile.secrets.mask(why), 200)
@@ -85,14 +87,15 @@ def stop(writer: Writer, task: Task, why: str) -> Task:
         dropped = replace(task, state="dropped", detail=why, ended=profile.clock())
         writer.commit(*tasks.saving(profile, dropped))
         return dropped
-    stopped = replace(task, stop="kill", problem=why, ask=None)
+    stopped = replace(task, stop="kill", stopped_by=request_id, problem=why, ask=None)
     if task.turn:
         writer.commit(*tasks.saving(profile, stopped))
         _stop_turns(writer, [task.id], why)
         return tasks.require(profile, task.id)
     claims.free_all(profile, task.id)
     progress = (folder.read_progress() if task.turns else None) or Progress()
-    is_owed = task.turns and task.stop != "kill" and has_unpublished_work(folder, task, progress)
+    is_the_second = task.stop == "kill" and task.stopped_by != request_id
+    is_owed = task.turns and not is_the_second and has_unpublished_work(folder, task, progress)
     stopped = replace(stopped, state="queued", red_base=None, retry=Retry(Ending("killed", why)) if is_owed else None)
     writer.commit(*tasks.saving(profile, stopped))
     return stopped
