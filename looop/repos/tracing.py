@@ -1,10 +1,11 @@
 """Finding a change on the person's branch, however it got there."""
 
 import tempfile
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from looop.host.git import Git
+from looop.host.git import Git, GitError
 from looop.model.landing import TRAILER
 from looop.repos.source import Source
 
@@ -19,6 +20,40 @@ def holds_the_change(source: Source, tip: str, start: str, commit: str) -> bool:
     if tip == start or not (patch := git.run("diff-tree", "-p", "--binary", start, commit).stdout):
         return False
     return _can_be_undone(git, tip, patch) or _was_picked(git, tip, start, commit, patch)
+
+
+def surely_not_held(source: Source, tip: str, starts: Mapping[str, str]) -> set[str]:
+    """Of the results in `starts`, those none of whose files any commit between their start and `tip` has touched.
+
+    This takes a process for each start, where `holds_the_change` takes several for each result.
+    """
+    if not starts:
+        return set()
+    pairs = "".join(f"{commit} {start}\n" for commit, start in starts.items())
+    try:
+        own = _files_by_commit(source.git, pairs)
+        touched = {start: _touched_between(source.git, start, tip) for start in set(starts.values())}
+    except GitError:
+        return set()
+    return {commit for commit, start in starts.items() if commit in own and not own[commit] & touched[start]}
+
+
+def _touched_between(git: Git, start: str, tip: str) -> set[str]:
+    commits = git("rev-list", f"{start}...{tip}", "--")
+    return set().union(*_files_by_commit(git, f"{commits}\n").values()) if commits else set()
+
+
+def _files_by_commit(git: Git, lines: str) -> dict[str, set[str]]:
+    """Each line is a commit, and perhaps what to compare it with. One that changes nothing is left out."""
+    found: dict[str, set[str]] = {}
+    files: set[str] = set()
+    items = iter(git.items("diff-tree", "--stdin", "-r", "-m", "--root", "-z", stdin=lines))
+    for item in items:
+        if item.startswith(":"):
+            files.add(next(items))
+        else:
+            files = found.setdefault(item, set())
+    return found
 
 
 def commits_by_task(source: Source, tip: str, old_tip: str) -> dict[str, str]:

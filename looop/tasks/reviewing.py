@@ -52,6 +52,6 @@ def review(
         if task.setbacks:
             return reviewers.without_a_verdict(task, line), line
         return replace(task, setbacks=1), f"{line}; trying once more"
-    verdict = f"{said.verdict}s" + (f" ({said.category})" if said.verdict == "reject" else "")
+    verdict = f"{said.verdict}s" + (f" ({said.category})" if said.verdict == "reject" and said.category else "")
     task = replace(task, setbacks=0).in_round(reviews=task.round.reviews | {seat: said})
     return task, ": ".join([f"reviewer {seat} {verdict}", *said.findings[:1]])

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 
 from looop.model.errors import LooopError
 from looop.model.landing import Landed
@@ -9,10 +10,9 @@ from looop.model.settings import Settings
 from looop.model.tasks import Task
 from looop.repos.publishing import branches_of
 from looop.repos.source import Branch, Source
-from looop.repos.tracing import commits_by_task, holds_the_change
+from looop.repos.tracing import commits_by_task, holds_the_change, surely_not_held
 from looop.store import journal, landings, outbox, tasks
 from looop.store.writer import Writer
-from looop.tasks.landing.moving import mark_landed
 
 REMEMBERED_ENDINGS = 1_000
 
@@ -31,10 +31,8 @@ def notice_merges(writer: Writer, settings: Settings) -> None:
             if not settings.opens_pull_requests(name):
                 notice_rewrite(writer, name, source, branch)
             results = [task for task in open_ones if task.repo == name and task.commit and not task.pull]
-            branches = branches_of(source, "looop") if results else {}
-            for task in results:
-                with writer.transaction():
-                    _notice(writer, source, branch, task, has_its_branch=task.branch in branches)
+            if results:
+                _notice_all(writer, source, branch, results)
 
 
 def notice_rewrite(writer: Writer, name: str, source: Source, branch: Branch) -> None:
@@ -53,20 +51,51 @@ def notice_rewrite(writer: Writer, name: str, source: Source, branch: Branch) ->
         writer.stage(state=replace(writer.state, tips=writer.state.tips | {name: branch.tip}))
 
 
-def _notice(writer: Writer, source: Source, branch: Branch, task: Task, *, has_its_branch: bool) -> None:
+def _notice_all(writer: Writer, source: Source, branch: Branch, results: list[Task]) -> None:
+    """Hundreds may be ready, so git is asked about them together."""
+    branches = branches_of(source, "looop")
+    changes = (task.change for task in results if task.change)
+    new = {commit: start for start, commit in changes if (commit, branch.tip) not in _looked_at}
+    suspects = new.keys() - surely_not_held(source, branch.tip, new)
+    is_on_the_branch = cache(lambda base: source.git.is_ancestor(base, branch.tip))
+    for task in results:
+        with writer.transaction():
+            is_rewritten = task.commit in new and task.state == "ready" and not is_on_the_branch(str(task.base))
+            _notice(
+                writer,
+                source,
+                branch,
+                task,
+                may_be_held=task.commit in suspects,
+                has_its_branch=task.branch in branches,
+                is_rewritten=is_rewritten,
+            )
+
+
+def _notice(
+    writer: Writer,
+    source: Source,
+    branch: Branch,
+    task: Task,
+    *,
+    may_be_held: bool,
+    has_its_branch: bool,
+    is_rewritten: bool,
+) -> None:
     assert task.change is not None
-    is_news = (pair := (str(task.commit), branch.tip)) not in _looked_at
-    if is_news and holds_the_change(source, branch.tip, *task.change):
+    if may_be_held and holds_the_change(source, branch.tip, *task.change):
+        from looop.tasks.landing.moving import mark_landed  # Loading it would slow every `inbox` with no pulse.
+
         landed = replace(task, detail=f"you merged it into {branch.name}", landing=None, landed_as=branch.tip)
         mark_landed(writer, landed, f"task {task.id} landed: {landed.detail}")
         return
     if len(_looked_at) > 10_000:
         _looked_at.clear()
-    _looked_at.add(pair)
+    _looked_at.add((str(task.commit), branch.tip))
     if not has_its_branch and task.state != "failed":
         detail = f"its branch {task.branch} was deleted"
         _tell(writer, replace(task, state="dropped", detail=detail, ended=writer.profile.clock()))
-    elif is_news and task.state == "ready" and not source.git.is_ancestor(str(task.base), branch.tip):
+    elif is_rewritten:
         remark = f"{branch.name} was rewritten since it began, so only its own change would land"
         if remark not in task.detail:
             _tell(writer, replace(task, detail="; ".join(filter(None, [task.detail, remark]))))

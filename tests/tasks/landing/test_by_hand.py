@@ -3,6 +3,7 @@
 import pytest
 
 from looop.model.requests import ChangeTask
+from looop.tasks.landing import noticing
 
 TWO_COMMITS = "echo 1 > file; git add file; git commit -qm one; echo 2 >> file"
 
@@ -106,3 +107,14 @@ def test_a_main_that_is_gone_is_said_and_loses_nothing(main):
     assert "has no branch 'main'" in main.loop.cli("task", "land", "w", code=1).stderr
     main.set(branch="trunk")
     assert main.land("w") == {"w": "landed"}
+
+
+def test_git_is_asked_about_a_ready_task_only_if_the_branch_has_touched_its_files(main, monkeypatch):
+    main.ready("a", "b")
+    asked, real = [], noticing.holds_the_change
+    monkeypatch.setattr(noticing, "holds_the_change", lambda *args: asked.append(args[-1]) or real(*args))
+    main.repo.git("cherry-pick", "looop/b")
+    main.repo.commit({"other.txt": "A person's work\n"})
+    main.loop.tick(60)
+    assert asked == [main["b"].commit]
+    assert (main["a"].state, main["b"].state) == ("ready", "landed")
