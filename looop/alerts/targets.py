@@ -3,11 +3,11 @@
 import html
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Literal
 
 from looop.host import process
 from looop.model.errors import cause_of
+from looop.model.frozen import frozen
 from looop.model.settings import Notify
 from looop.model.text import one_line
 from looop.store import chat
@@ -20,7 +20,7 @@ TITLES = {"notification": "looop", "ask": "looop needs you", "trouble": "looop i
 _ON_MACOS = ("on run argv", "display notification (item 2 of argv) with title (item 1 of argv)", "end run")
 
 
-@dataclass(frozen=True)
+@frozen
 class Target:
     kind: Literal["command", "url", "desktop", "telegram"]
     address: str

@@ -1,14 +1,13 @@
 """Copying a node's log into the worker's own, each line once, wherever the remote supervisor dies."""
 
-from dataclasses import dataclass
-
 from looop.host import files
+from looop.model.frozen import frozen
 from looop.model.text import printable
 from looop.store import records
 from looop.supervisor.turn import MAX_LOG_BYTES, Turn
 
 
-@dataclass(frozen=True)
+@frozen
 class _Piece:
     """It is recorded before it is added to the log, so that the next remote supervisor can finish adding it."""
 

@@ -1,7 +1,6 @@
 """What a remote supervisor and a node say to each other through Temporal."""
 
 import asyncio
-from dataclasses import dataclass
 from datetime import timedelta
 
 from temporalio import workflow
@@ -14,6 +13,7 @@ from temporalio.exceptions import ActivityError, TimeoutError, TimeoutType
 from temporalio.service import RPCError
 
 from looop.model.errors import BadInput, LooopError
+from looop.model.frozen import frozen
 from looop.model.settings import Cluster, Tls
 from looop.model.text import one_line
 from looop.store.profile import Profile
@@ -25,14 +25,14 @@ class Unreachable(LooopError):
     pass
 
 
-@dataclass(frozen=True)
+@frozen
 class Parcel:
     snapshot: str
     lost_after_s: float
     node_queue: str | None
 
 
-@dataclass(frozen=True)
+@frozen
 class News:
     """From the remote supervisor to a turn under way: a signed message, or a lower allowance."""
 
@@ -45,7 +45,7 @@ class News:
         return f"looop-tell/1 {order_id} {self.name} {self.text}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Beat:
     """From the node, as the details of its heartbeat."""
 

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from looop.decider import provenance
 from looop.decider.prompt import build_prompt, signals_of
@@ -11,6 +11,7 @@ from looop.model.actions import FileAction
 from looop.model.decision import MAX_ANSWER_BYTES, SOURCE, Decision, parse_decision
 from looop.model.errors import BadInput
 from looop.model.faults import Fault
+from looop.model.frozen import frozen
 from looop.model.guards import Wake
 from looop.model.money import Budget
 from looop.model.moves import ByRunner, Move, Proposal
@@ -23,7 +24,7 @@ from looop.store.profile import Profile
 from looop.store.writer import Writer
 
 
-@dataclass(frozen=True)
+@frozen
 class NoDecision:
     fault: Fault
     cost_usd: float

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 
 from looop.decider.instructions import instructions, offered
 from looop.model.asks import Ask
 from looop.model.decision import decision_schema
+from looop.model.frozen import frozen
 from looop.model.guards import Wake
 from looop.model.money import Budget
 from looop.model.quarantine import Material, quarantine
@@ -37,7 +37,7 @@ SHOWN_TASKS = 20
 _PLAYBOOK_SECTION = re.compile(r"There is none\.|## [^\n]*\n(`{3,})\w+\n.*?\n\1(?=\n)", re.DOTALL)
 
 
-@dataclass(frozen=True)
+@frozen
 class Prompt:
     question: Question
     whole: frozenset[str]

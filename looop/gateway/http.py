@@ -8,11 +8,12 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import h11
 
 from looop.gateway import dialing
+from looop.model.frozen import frozen
 from looop.model.hosts import entry_for
 
 MAX_BODY_BYTES = 64 * 1024 * 1024
@@ -28,7 +29,7 @@ _OF_ONE_HOP = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     host: str
     port: int
@@ -44,7 +45,7 @@ class Request:
         return self.target.partition("?")[0]
 
 
-@dataclass(frozen=True)
+@frozen
 class Response:
     status: int
     headers: Headers = field(default_factory=dict)

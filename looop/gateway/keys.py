@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
+from looop.model.frozen import frozen
 from looop.model.hosts import allows
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ Credential = Literal["key", "subscription", "none", "foreign"]
 _IN_QUERY = re.compile(r"(?<=[?&])(key|api[-_]key|access_token)=([^&]*)")
 
 
-@dataclass(frozen=True)
+@frozen
 class Key:
     real: Callable[[], str]
     hosts: Sequence[str]

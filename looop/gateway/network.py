@@ -1,11 +1,11 @@
 """What one command may reach."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from looop.model import fixes
+from looop.model.frozen import frozen
 
 if TYPE_CHECKING:
     from looop.gateway.models import Models
@@ -19,7 +19,7 @@ def _nothing(_: str) -> None:
     pass
 
 
-@dataclass(frozen=True)
+@frozen
 class Network:
     """The callbacks are called from other threads."""
 

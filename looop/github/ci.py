@@ -4,12 +4,12 @@ import re
 import time
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import quote
 
 from looop.github.client import GitHub
 from looop.host.api import HttpError, Json
+from looop.model.frozen import frozen
 from looop.model.text import clip
 from looop.model.waiting import DAY_S
 
@@ -25,7 +25,7 @@ _VERDICTS: dict[str | None, Verdict] = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Result:
     name: str
     conclusion: str | None

@@ -1,9 +1,8 @@
 """Pull requests, and what people say on them and on issues."""
 
-from dataclasses import dataclass
-
 from looop.github.client import GitHub, person_of
 from looop.host.api import Json
+from looop.model.frozen import frozen
 from looop.model.github import mark_of, marked
 from looop.model.syncing import Remark
 from looop.model.text import clip
@@ -12,7 +11,7 @@ MAX_COMMENT_CHARS = 8_000
 HUNK_LINES = 6
 
 
-@dataclass(frozen=True)
+@frozen
 class Listed:
     number: int
     url: str
@@ -20,7 +19,7 @@ class Listed:
     mark: str | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Pull:
     is_open: bool
     head: str
@@ -30,7 +29,7 @@ class Pull:
     merged_by: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Comment:
     id: int
     mark: str | None

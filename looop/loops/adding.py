@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from looop.host import files
@@ -15,6 +14,7 @@ from looop.loops.repos import Tree
 from looop.loops.starting import runners_of
 from looop.loops.validation import read_spec, validate_spec
 from looop.model.errors import BadInput, Refused
+from looop.model.frozen import frozen
 from looop.model.loopspec import Binding, Loop
 from looop.model.requests import AddLoop
 from looop.model.schema import validate
@@ -27,7 +27,7 @@ from looop.store import commits, loop_runs
 from looop.store.profile import Profile
 
 
-@dataclass(frozen=True)
+@frozen
 class Candidate:
     loop: Loop
     text: str

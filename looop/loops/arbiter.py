@@ -1,10 +1,11 @@
 """The arbiter: a pure function from what was measured to one of three rulings. The first row that holds decides."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal, get_args
 
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.model.loop_runs import Terminal
 from looop.model.names import check_path
 from looop.model.rounds import CATEGORIES, MAX_ROUNDS, Seat, Severity
@@ -35,7 +36,7 @@ def severity(category: str | None) -> Severity:
     return next((level for level, names in CATEGORIES.items() if category in names), "critical")
 
 
-@dataclass(frozen=True)
+@frozen
 class Facts:
     human_owned: Sequence[str]
     changed_files: Sequence[str]
@@ -57,7 +58,7 @@ class Facts:
     undecidable: Sequence[str] = field(default_factory=tuple)
 
 
-@dataclass(frozen=True)
+@frozen
 class Row:
     rule: str
     state: Terminal

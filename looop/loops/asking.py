@@ -15,7 +15,8 @@ def escalation(profile: Profile, run: Run) -> Escalation:
         *(f"not yet seen both to fail and to pass: {cmd}" for cmd in run.unproven),
         *(f"reviewer {seat}: {review.verdict}. {' '.join(review.findings)}" for seat, review in latest.reviews.items()),
     ]
-    later = f" For later runs: {tip}." if (tip := advice(run)) else ""
+    tip = advice(run)
+    later = f" For later runs: {tip}." if tip else ""
     question = f"{clip(f'Run {run.id} {ruling_in_words(run)}', 2_500)}.{later} Accept its change?"
     return Escalation(
         ts=profile.clock(),

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Literal, Self
 
 from looop.loops.arbiter import Breaker
+from looop.model.frozen import frozen
 from looop.model.waiting import DAY_S
 from looop.store import loop_runs
 from looop.store.profile import Profile
@@ -14,7 +15,7 @@ ESCALATIONS_A_DAY = 5
 REJECTIONS_IN_A_ROW = 3
 
 
-@dataclass(frozen=True)
+@frozen
 class Ruled:
     """A line of `rulings.jsonl`."""
 

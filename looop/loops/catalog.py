@@ -2,13 +2,13 @@
 
 import re
 import shlex
-from dataclasses import dataclass
 from pathlib import Path
 
 from looop.host.listing import Listing
 from looop.loops.validation import read_spec, validate_spec
 from looop.loops.wording import adding_again
 from looop.model.errors import BadInput, Refused
+from looop.model.frozen import frozen
 from looop.model.loopspec import Binding, Loop
 from looop.model.schema import validate
 from looop.model.text import did_you_mean, digest, printable
@@ -21,7 +21,7 @@ _SUFFIXES = (*SPEC_SUFFIXES, ".json")
 _LITTER = re.compile(r"(?i).*\.(old|disabled)|thumbs\.db|desktop\.ini|readme(\.(md|txt|rst))?")
 
 
-@dataclass(frozen=True)
+@frozen
 class _File:
     text: str
     problem: str = ""

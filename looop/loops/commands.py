@@ -3,11 +3,11 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
 from looop.host import process
+from looop.model.frozen import frozen
 from looop.model.text import one_line
 
 PARSE_TIMEOUT_S = 10
@@ -21,7 +21,7 @@ _SETS_STATE = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Part:
     after: str
     """The operator before it."""

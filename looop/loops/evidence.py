@@ -1,9 +1,9 @@
 """Proof that a check can fail: looop's own output of that command, failing on one commit and passing on another."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from looop.model.frozen import frozen
 from looop.model.loop_runs import Run
 from looop.model.loopspec import Loop
 from looop.model.workers import Check, CheckResult
@@ -11,7 +11,7 @@ from looop.store import commits, loop_runs
 from looop.store.profile import Profile
 
 
-@dataclass(frozen=True)
+@frozen
 class Evidence:
     """A line of `evidence.jsonl`."""
 

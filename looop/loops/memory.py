@@ -5,12 +5,12 @@ import unicodedata
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 
 from looop.host import files
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.model.loop_runs import Run
 from looop.model.quarantine import Material
 from looop.model.text import clip, printable
@@ -28,7 +28,7 @@ GRAM, WINDOW, SHORTEST, MOST = 8, 48, 20, 0.75
 _QUOTATION = re.compile(r"(?m)^> ?\[(.+?), lines? (\d{1,6})(?:-(\d{1,6}))?\](.*)$")
 
 
-@dataclass(frozen=True)
+@frozen
 class Memo:
     """A line of `memory.jsonl`."""
 

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from looop.host import files
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.model.text import canonical, sha256
 
 FILES = ("pbi-input.md", "plan.md", "todo.md", "test-cases.md", "review-self.md", "review-external.md")
@@ -15,7 +15,7 @@ MAX_FILE_BYTES = 256 * 1024
 _MARKERS = (("review-self.md", "C1-VERDICT", "PASS"), ("review-external.md", "C2-VERDICT", "approve"))
 
 
-@dataclass(frozen=True)
+@frozen
 class Package:
     folder: Path
     texts: dict[str, str]

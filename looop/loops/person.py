@@ -84,7 +84,8 @@ def _withdraw(profile: Profile, run: Run, branch: str) -> tuple[Run, str]:
         git = Source.find(profile, Path(run.repo)).git
         if git.is_ancestor(commit, "HEAD"):
             return run, f"it is merged or checked out, so `git revert {commit[:12]}` is yours to run"
-        git("branch", "-m", branch, kept := f"looop/rejected/{run.id}")
+        kept = f"looop/rejected/{run.id}"
+        git("branch", "-m", branch, kept)
         return replace(run, branch=kept), f"its branch is now {kept}"
     return run, f"its branch {branch} could not be renamed"
 

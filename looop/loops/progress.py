@@ -28,7 +28,8 @@ def strays(run: Run, round: Round) -> list[str]:
 
 def complaints(run: Run, round: Round) -> list[str]:
     """Why a round's work is not good enough."""
-    found = [f"it changes paths outside the scope: {listed(paths)}"] if (paths := strays(run, round)) else []
+    paths = strays(run, round)
+    found = [f"it changes paths outside the scope: {listed(paths)}"] if paths else []
     found += failed_checks_in_words(round)
     return found + [
         f"a reviewer rejects it ({review.category}): {'; '.join(review.findings)}" for review in _rejections(round)

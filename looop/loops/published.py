@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from markdown_it import MarkdownIt
 from pydantic import BaseModel
 
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.model.loopspec import Spec
 
 Place = tuple[str | int, ...]
@@ -27,7 +27,7 @@ _TOP_KEY = re.compile(r"""(?m)^["']?(\w+)["']?[ \t]*:""")
 _FINAL_KEY = re.compile(rf"(?i)[\s>]*({'|'.join([*_SECTIONS, *_OWNERS])})[-_]final[\w-]*\s*:")
 
 
-@dataclass(frozen=True)
+@frozen
 class _Block:
     start: int
     """The number of lines above its content."""

@@ -112,7 +112,8 @@ def with_branch(profile: Profile, run: Run, commit: str) -> Run:
 def recording(writer: Writer, record: Ruled) -> commits.Change:
     """Also notes in the state which breakers are then open, for `status`."""
     try:
-        (breakers := Breakers.read(writer.profile)).take(record)
+        breakers = Breakers.read(writer.profile)
+        breakers.take(record)
         shown = {name: f"loop {name} approves nothing, as you rejected its change" for name in breakers.suspended}
         if breakers.circuit_open:
             shown["*"] = f"no loop approves anything, as loops needed you over {ESCALATIONS_A_DAY} times in 24 hours"

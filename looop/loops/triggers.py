@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from looop.host import files
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.model.loopspec import Trigger
 from looop.model.schedules import Schedule, check_cron
 from looop.model.text import canonical, one_line, parse_json
@@ -20,7 +20,7 @@ MAX_ITEMS_BYTES = 64 * 1024 * 1024
 _LISTS = {"issue_created": "issues", "pr_opened": "prs"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Item:
     sensor: str
     kind: str

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from looop.loops.commands import silent_passes, syntax_error
 from looop.loops.published import as_written, with_finals, yaml_in
 from looop.loops.triggers import unenforceable
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.model.loopspec import MAX_CHECKS, LoopSpec, Spec, Trigger
 from looop.model.schema import problem_in
 from looop.model.text import clip
@@ -33,7 +34,7 @@ _PROBLEMS = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Finding:
     field: str
     line: int
@@ -41,7 +42,7 @@ class Finding:
     message: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Validation:
     source: str
     spec: Spec | None
@@ -84,7 +85,8 @@ def validate_spec(text: str, source: str, environ: Mapping[str, str]) -> Validat
 
     commands = dict(_commands(given))
     altered = {place: why for place in commands if (why := lines.altered_command(as_written(place, moved)))}
-    altered |= {_GOAL: why} if (why := lines.cut_text(as_written(_GOAL, moved))) else {}
+    why = lines.cut_text(as_written(_GOAL, moved))
+    altered |= {_GOAL: why} if why else {}
     try:
         spec = LoopSpec.model_validate(given).loop
     except ValidationError as error:

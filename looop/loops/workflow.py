@@ -1,7 +1,7 @@
 """What a loop adds to the way that every task goes: a spec, reviewers and the arbiter."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from looop.loops import asking, progress, rulings
@@ -9,6 +9,7 @@ from looop.loops.context import makers_prompt, what_was_asked
 from looop.loops.repos import measure, patch
 from looop.loops.starting import package_state
 from looop.model.errors import LooopError, Refused
+from looop.model.frozen import frozen
 from looop.model.loop_runs import Run
 from looop.model.rounds import Diff, Round, Seat
 from looop.model.tasks import Task, TurnKind
@@ -21,7 +22,7 @@ from looop.tasks import reviewers
 from looop.tasks.workflow import Assignment
 
 
-@dataclass(frozen=True)
+@frozen
 class LoopWorkflow:
     """It is also its own `Reviewers`."""
 

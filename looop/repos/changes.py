@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.model.text import some_of
 from looop.model.workers import Doubt
 from looop.repos.combining import MARKER
@@ -19,7 +20,7 @@ LARGE_BYTES = 10 * 1024 * 1024
 MAX_PATCH_BYTES = 2 * LARGE_BYTES
 
 
-@dataclass(frozen=True)
+@frozen
 class Changes:
     repo: Repo
     commit: str

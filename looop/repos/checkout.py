@@ -11,7 +11,6 @@ import shutil
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from looop.host import files
@@ -19,6 +18,7 @@ from looop.host.bubblewrap import overlay_work_folder
 from looop.host.git import Git, listed
 from looop.model import fixes
 from looop.model.errors import RepoTrouble
+from looop.model.frozen import frozen
 from looop.repos.mirror import packed
 from looop.repos.repo import SUBMODULE, Entries, Entry, Part, Repo
 from looop.repos.source import HEADS
@@ -27,7 +27,7 @@ from looop.store.profile import Below
 _LFS_FILTER = ("filter.lfs.process=git-lfs filter-process", "filter.lfs.required=true")
 
 
-@dataclass(frozen=True)
+@frozen
 class Notes:
     """What looop knows about a checkout. It is kept beside it, out of reach."""
 

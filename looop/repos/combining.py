@@ -1,9 +1,10 @@
 """Putting a change on another commit, with no checkout."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from looop.host import files
 from looop.model.errors import RepoTrouble
+from looop.model.frozen import frozen
 from looop.model.text import material
 from looop.repos.repo import Repo
 
@@ -14,7 +15,7 @@ MARKER = f"^(<<<<<<< {OURS}|>>>>>>> {THEIRS})"
 _CONFLICTS, _USAGE = 1, 129
 
 
-@dataclass(frozen=True)
+@frozen
 class Combined:
     tree: str
     """With conflict markers, if there are conflicts."""

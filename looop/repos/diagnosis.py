@@ -2,10 +2,11 @@
 
 import re
 import shlex
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from looop.host import files
 from looop.model import fixes
+from looop.model.frozen import frozen
 from looop.model.text import some_of
 from looop.model.workers import Check, CheckResult
 from looop.repos.checks import check_commit
@@ -24,7 +25,7 @@ _NO_NETWORK = re.compile(
 _NO_TESTS = re.compile(r"no tests ran|Missing script|No rule to make target|error: unrecognized arguments")
 
 
-@dataclass(frozen=True)
+@frozen
 class Obstacle:
     why: str
     fix: str

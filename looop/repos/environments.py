@@ -4,13 +4,14 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 
 from looop.host import files
 from looop.host.bubblewrap import Mount
 from looop.host.git import listed
+from looop.model.frozen import frozen
 from looop.model.text import canonical, digest
 from looop.repos import product
 from looop.repos.checkout import Checkout, tops_of
@@ -21,7 +22,7 @@ from looop.repos.shell import Shell, View
 from looop.store.profile import Below
 
 
-@dataclass(frozen=True)
+@frozen
 class Manifest:
     tops: list[str]
     """The files and folders that hold the product."""
@@ -29,7 +30,7 @@ class Manifest:
     size_bytes: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Environment:
     root: Path
 

@@ -4,18 +4,18 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 import psutil
 
 from looop.host import files
+from looop.model.frozen import frozen
 from looop.model.text import digest
 from looop.store.profile import Below, Profile
 
 
-@dataclass(frozen=True)
+@frozen
 class RepoFolder:
     root: Path
 

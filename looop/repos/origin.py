@@ -1,17 +1,16 @@
 """Fetching from `origin` and pushing to it, in the person's repository and with their login. Nothing is ever forced."""
 
-from dataclasses import dataclass
-
 from looop.host import files
 from looop.host.git import GitError
 from looop.model.errors import RepoTrouble
+from looop.model.frozen import frozen
 from looop.repos.folder import RepoFolder
 from looop.repos.source import HEADS, ORIGIN, Source
 
 _PUSH = ("push", "-q", "--no-verify", "--recurse-submodules=no")
 
 
-@dataclass(frozen=True)
+@frozen
 class Origin:
     source: Source
     folder: RepoFolder

@@ -60,7 +60,8 @@ def _named(block: Node) -> Iterator[tuple[Node, str]]:
             first, *rest = item.content.split() or [""]
             is_bare = "`" not in first and not re.match(r"\*\*\w", first) and (looks_like_path(first) or not rest)
             named = [path for n, path in enumerate(spans(item)) if looks_like_path(path) or (not n and "`" in first)]
-            yield from ((item, path) for path in named or ([first.rstrip(":,")] if is_bare and first else []))
+            bare = [first.rstrip(":,")] if is_bare and first else []
+            yield from ((item, path) for path in named or bare)
     elif block.type in ("fence", "code_block", "paragraph"):
         text = re.sub(r"(?m)(^|\s)#.*", "", (block.children[0] if block.children else block).content)
         lines = [line.replace("`", " ").replace(", ", " ").split() for line in text.split("\n")]

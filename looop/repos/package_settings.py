@@ -8,13 +8,14 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
 
 from looop.host import files
 from looop.host.bubblewrap import Mount
+from looop.model.frozen import frozen
 from looop.model.hosts import entry_for
 from looop.model.text import canonical, digest
 from looop.store.profile import Profile
@@ -58,7 +59,7 @@ def variables_in(environ: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-@dataclass(frozen=True)
+@frozen
 class PackageSettings:
     texts: dict[str, str]
     """Each file, by its place below the sandbox's home."""

@@ -1,16 +1,16 @@
 """Giving a result a branch in the person's repository."""
 
 import os
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
 from looop.model.errors import RepoTrouble
+from looop.model.frozen import frozen
 from looop.repos import work_trees
 from looop.repos.source import HEADS, Source
 
 
-@dataclass(frozen=True)
+@frozen
 class Published:
     branch: str
     remark: str = ""

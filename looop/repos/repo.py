@@ -1,7 +1,7 @@
 """A repo as one piece of work sees it: its settings, its base commit, and the commits made on that."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from looop.host import files
 from looop.host.git import Git
 from looop.model.errors import RepoTrouble
+from looop.model.frozen import frozen
 from looop.model.workers import RepoSettings
 from looop.repos.folder import RepoFolder
 from looop.repos.mirror import Mirror
@@ -27,7 +28,7 @@ class Entry(NamedTuple):
 Entries = dict[str, Entry]
 
 
-@dataclass(frozen=True)
+@frozen
 class Part:
     """The repository itself, or one of its submodules."""
 

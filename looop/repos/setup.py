@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from looop.gateway.network import Network
@@ -10,6 +10,7 @@ from looop.gateway.proxy import PROXY_URL
 from looop.host import files
 from looop.host.bubblewrap import Mount
 from looop.model.errors import RepoTrouble
+from looop.model.frozen import frozen
 from looop.model.secrets import MASK
 from looop.model.workers import Check, CheckResult
 from looop.repos.commands import as_one_word
@@ -58,7 +59,7 @@ class SetupFailed(RepoTrouble):
         """Whether it failed on the person's own commit."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Trust:
     is_persons_commit: bool
     """It then may reach any host, and fill the download cache."""

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 
 from looop.gateway.network import Network
 from looop.host import process
 from looop.host.bubblewrap import Mount
 from looop.model.errors import LooopError
+from looop.model.frozen import frozen
 from looop.model.text import one_line, plain_output
 from looop.model.workers import Check, CheckResult
 from looop.sandbox.base import Access, Sandbox
@@ -47,7 +48,7 @@ class Stopped(LooopError):
     """Whoever wanted the command run no longer does."""
 
 
-@dataclass(frozen=True)
+@frozen
 class View:
     """Where a command runs, and what it has there."""
 
@@ -57,7 +58,7 @@ class View:
     first_on_path: Sequence[Path] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Shell:
     profile: Profile
     sandbox: Sandbox

@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Self
 from looop.host import files
 from looop.host.git import Git, GitError
 from looop.model.errors import Refused
+from looop.model.frozen import frozen
 from looop.model.text import did_you_mean
 from looop.store.profile import Profile
 
@@ -23,7 +23,7 @@ HEADS, TAGS, ORIGIN = "refs/heads/", "refs/tags/", "refs/remotes/origin/"
 _USUAL_BRANCHES = ("main", "master")
 
 
-@dataclass(frozen=True)
+@frozen
 class Branch:
     name: str
     tip: str
@@ -31,7 +31,7 @@ class Branch:
     """All that a checkout may know of: the branch, the tags, and what is known of `origin`."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Source:
     profile: Profile
     top: Path

@@ -1,15 +1,16 @@
 """How checks ended, and when a failure is believed."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from looop.model.frozen import frozen
 from looop.model.workers import Check, CheckResult, Doubt
 
 FROM_CHECKS = ("changed-tests", "weakened-tests", "flaky")
 """The doubts that put a passing check in question."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Checked:
     results: list[CheckResult]
     doubts: list[Doubt] = field(default_factory=list)

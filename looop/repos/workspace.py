@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from looop.host import files
 from looop.host.bubblewrap import Mount
+from looop.model.frozen import frozen
 from looop.model.workers import Check, CheckResult
 from looop.repos.checkout import Checkout
 from looop.repos.environments import Environment, Environments, usual_place, view_of
@@ -20,7 +21,7 @@ from looop.repos.views import copy_into, throw_away_view
 _OFFLINE = {"UV_NO_SYNC": "1", "pnpm_config_verify_deps_before_run": "false"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Workspace:
     checkout: Checkout
     shell: Shell

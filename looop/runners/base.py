@@ -4,11 +4,12 @@ import json
 import signal
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from looop.model.faults import FaultKind
+from looop.model.frozen import frozen
 from looop.model.money import Tokens
 from looop.model.money import amount as amount
 from looop.model.money import tokens_in as tokens_in
@@ -23,7 +24,7 @@ Usage = tuple[str | None, Tokens]
 WORKING_FOLDER = "empty"
 
 
-@dataclass(frozen=True)
+@frozen
 class Question:
     """One question to a model that has no tools. The answer is a JSON object that fits `schema`."""
 
@@ -37,7 +38,7 @@ class Question:
         return f"{self.system}\n\n{self.prompt}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Launch:
     """What a kind is told in order to start a runner."""
 
@@ -54,7 +55,7 @@ class Launch:
         return [flag, model] if model else []
 
 
-@dataclass(frozen=True)
+@frozen
 class Workplace:
     confined: bool
     """Whether looop's sandbox is around it. If not, the CLI's own is switched on, where it has one."""
@@ -62,7 +63,7 @@ class Workplace:
     """Folders that it must be able to write besides its working folder."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Invocation:
     argv: list[str]
     stdin: str = ""
@@ -70,7 +71,7 @@ class Invocation:
     files: dict[str, str] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@frozen
 class Error:
     """An error as the runner itself reports it. Nothing that the model says ever becomes one."""
 
@@ -134,14 +135,14 @@ class Stream:
             self.unpriced[f"response {len(self.unpriced)}"] = (model, tokens)
 
 
-@dataclass(frozen=True)
+@frozen
 class KeyCommand:
     """A command of the person's that prints an API key. It runs outside the sandbox."""
 
     command: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Home:
     """Where a CLI keeps its login and conversations. A confined worker gets a folder of its own in that place."""
 
@@ -159,7 +160,7 @@ class Home:
     """What the CLI would take from its own settings, and a confined worker has to be given."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Kind:
     stream: type[Stream]
     ask: Callable[[Launch, Question], Invocation]

@@ -5,7 +5,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from looop.gateway.dialing import can_dial
 from looop.gateway.models import Models
@@ -14,6 +14,7 @@ from looop.gateway.proxy import Gateway
 from looop.host import files, process
 from looop.model.errors import BadInput
 from looop.model.faults import Fault
+from looop.model.frozen import frozen
 from looop.model.money import Allowance, Cost
 from looop.model.settings import AGENT_KINDS, Runner, Settings
 from looop.runners.base import WORKING_FOLDER, Launch, Question
@@ -32,7 +33,7 @@ KEPT_OUTPUT_BYTES = 128 * 1024
 WAIT_AFTER_RESULT_S = 2.0
 
 
-@dataclass(frozen=True)
+@frozen
 class Call:
     id: str
     kind: str
@@ -43,7 +44,7 @@ class Call:
     """By default, `max_tick_usd`."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Answer:
     text: str | None
     fault: Fault | None

@@ -1,10 +1,10 @@
 """What a run has cost by its runner's own account. What that has not priced is estimated, never taken as free."""
 
 import re
-from dataclasses import dataclass
 
 from looop.gateway.purse import BYTES_PER_TOKEN, TYPICAL_OUTPUT_TOKENS
 from looop.model.faults import Fault
+from looop.model.frozen import frozen
 from looop.model.money import PRECISION, Cost, Tokens
 from looop.runners.base import Stream, Usage
 from looop.runners.prices import price_usd
@@ -12,7 +12,7 @@ from looop.runners.prices import price_usd
 _CUT_SHORT = re.compile("disconnected|connection lost|terminated", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@frozen
 class Meter:
     stream: Stream
     flat_usd: float

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from looop.gateway.models import Models
 from looop.gateway.purse import Purse
 from looop.model.faults import Fault
+from looop.model.frozen import frozen
 from looop.model.money import Cost, Quota, Tokens, held_until
 from looop.runners import prices
 from looop.runners.logins import Login
@@ -33,7 +34,7 @@ def _nothing(_model: str | None, _tokens: Tokens, _long_cache_writes: int) -> Co
     return Cost()
 
 
-@dataclass(frozen=True)
+@frozen
 class Tally:
     meter: Meter
     models: Models | None

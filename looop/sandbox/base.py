@@ -4,13 +4,14 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import ClassVar
 
 from looop.gateway.network import Network
 from looop.host import git, process
 from looop.host.bubblewrap import Mount
+from looop.model.frozen import frozen
 from looop.model.workers import Grants
 from looop.sandbox.limits import run_within
 from looop.store.profile import Profile
@@ -26,7 +27,7 @@ _PLAIN_VARIABLES = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Access:
     """What one command gets beside the system, the toolchains and the person's grants."""
 
@@ -38,7 +39,7 @@ class Access:
     """Folders among the `mounts`."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Sandbox(ABC):
     profile: Profile
     grants: Grants

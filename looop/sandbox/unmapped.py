@@ -4,15 +4,16 @@ import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from looop.host import files
 from looop.host.bubblewrap import Mount
 from looop.model.errors import LooopError
+from looop.model.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Layout:
     mounts: Sequence[Mount]
     """Each that is not at its `path` has a `source`."""

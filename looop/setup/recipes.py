@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -11,6 +11,7 @@ from ruamel.yaml import YAML
 
 from looop.host import files
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.model.github import Address
 from looop.policy.edits import keep_replaced
 from looop.repos.folder import RepoFolder
@@ -29,7 +30,7 @@ _TESTS_TIMEOUT = "1d"
 _BACKLOGS = ("backlog.md", "todo.md", "tasks.md")
 
 
-@dataclass(frozen=True)
+@frozen
 class Recipe:
     name: RecipeName
     source: Source

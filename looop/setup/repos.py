@@ -2,11 +2,12 @@
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from looop.model.errors import BadInput, Refused, RepoTrouble
+from looop.model.frozen import frozen
 from looop.model.github import Address
 from looop.model.schema import validate
 from looop.model.settings import Settings
@@ -29,7 +30,7 @@ from looop.store.profile import Profile
 from looop.store.settings import read_settings
 
 
-@dataclass(frozen=True)
+@frozen
 class Wishes:
     """What the person has said. An empty command means that there is to be none."""
 
@@ -44,7 +45,7 @@ class Wishes:
     backlog: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Trial:
     outcome: Literal["pass", "fail", "unchecked", "blocked"]
     """`blocked` means that no worker could mend it."""

@@ -4,12 +4,12 @@ import os
 import plistlib
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from looop.host import files, process
 from looop.model.errors import BadInput, LooopError, Refused
+from looop.model.frozen import frozen
 from looop.model.settings import Settings
 from looop.model.text import one_line
 from looop.repos.package_settings import PackageSettings, variables_in
@@ -50,7 +50,7 @@ WantedBy=default.target
 """
 
 
-@dataclass(frozen=True)
+@frozen
 class Service:
     profile: Profile
     manager: Manager = NATIVE

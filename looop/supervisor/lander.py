@@ -4,12 +4,13 @@ It writes only its own folder. The writer acts on what it found, and starts it a
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from looop.host import files
 from looop.host.git import GitError
 from looop.model.errors import LooopError, cause_of
+from looop.model.frozen import frozen
 from looop.model.landing import Batch, Change, Finding, Trial, next_try
 from looop.model.text import some_of
 from looop.model.workers import Check, CheckResult, failures_in_words
@@ -31,7 +32,7 @@ from looop.supervisor.turn import Turn, fix_for
 CHECKOUT_BRANCH = "looop/landing"
 
 
-@dataclass(frozen=True)
+@frozen
 class Stack:
     """Changes on the tip, one on the other."""
 

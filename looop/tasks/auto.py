@@ -1,7 +1,8 @@
 """A task on a repo with `"land": "auto"`. It lands by itself if all is well, and anything else asks."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from looop.model.frozen import frozen
 from looop.model.rounds import Diff, Round, Seat
 from looop.model.tasks import Task
 from looop.model.text import material, one_line
@@ -13,7 +14,7 @@ from looop.tasks.plain import PlainWorkflow
 SEATS: tuple[Seat, ...] = ("A", "B")
 
 
-@dataclass(frozen=True)
+@frozen
 class AutoWorkflow(PlainWorkflow):
     """It is also its own `Reviewers`. A rejection buys no repair, as a worker would learn to get past the reviewers."""
 
@@ -60,7 +61,8 @@ class AutoWorkflow(PlainWorkflow):
         if task.state != "ready":
             return task
         is_reviewed = task.round.reviews.keys() >= set(SEATS)
-        if why := self._why_it_asks(task) or ("" if is_reviewed else "it was not reviewed"):
+        unreviewed = "" if is_reviewed else "it was not reviewed"
+        if why := self._why_it_asks(task) or unreviewed:
             return replace(task, detail="; ".join(filter(None, [f"it asks, as {why}", task.detail])))
         return with_leave(self.writer.profile, task, "reviewers", self.own_checks(task))
 

@@ -57,7 +57,8 @@ def _without_its_marker(item: list[str]) -> str:
 
 def _open_ones(path: str, items: list[str]) -> list[str]:
     """Where some items have boxes, those without are notes."""
-    if boxed := [(box[1], item[box.end() :]) for item in items if (box := _BOX.match(item))]:
+    boxed = [(box[1], item[box.end() :]) for item in items if (box := _BOX.match(item))]
+    if boxed:
         items = [item for mark, item in boxed if not mark.strip()]
     items = [item for item in items if item and not item.startswith("~~")]
     if len(items) > MAX_OPEN_TASKS or any(len(item) > MAX_ITEM_CHARS for item in items):

@@ -38,7 +38,9 @@ difference. Add tests freely."""
 
 def brief(task: Task, work: Assignment, settings: Settings, granted_usd: float, *, confined: bool) -> str:
     repo = settings.repos.get(task.repo or "")
-    place = _IN_REPO + (_PREPARED if repo.setup else "") if repo else "It is yours alone."
+    place = _IN_REPO if repo else "It is yours alone."
+    if repo and repo.setup:
+        place += _PREPARED
     limits = f"You are stopped after {span(settings.worker_timeout)}"
     limits += f", or once you have spent {usd(granted_usd)}." if granted_usd else "."
     if confined:

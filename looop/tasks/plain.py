@@ -1,7 +1,8 @@
 """A task with no spec. Its worker's turn also checks its work and makes its branch, so that one turn is often all."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from looop.model.frozen import frozen
 from looop.model.rounds import MAX_ROUNDS, Diff, Round
 from looop.model.settings import Settings
 from looop.model.state import Note
@@ -23,7 +24,7 @@ Mend the cause. If that cannot be done honestly, run `"$LOOOP_BIN" give-up "the 
 """
 
 
-@dataclass(frozen=True)
+@frozen
 class PlainWorkflow:
     writer: Writer
     settings: Settings

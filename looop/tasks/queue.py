@@ -180,7 +180,8 @@ class Queue:
                 self._pass.waits[task.id] = wait
             case Never():
                 with self._writer.transaction():
-                    self._save(spent := flow.out_of_money(task))
+                    spent = flow.out_of_money(task)
+                    self._save(spent)
                 self.settle(spent)
             case Go() as go if step == "review":
                 self._pass.review = self._pass.review or (task, go.limit_usd)
@@ -207,7 +208,8 @@ class Queue:
             work = flow.assignment(task, kind)
         except LooopError as error:
             with self._writer.transaction():
-                self._save(stopped := replace(task, problem=one_line(str(error)), retry=None))
+                stopped = replace(task, problem=one_line(str(error)), retry=None)
+                self._save(stopped)
             self.settle(stopped)
             return
         if task.retry and task.retry.outcome:

@@ -1,9 +1,9 @@
 """The one way that every task goes, and the few places at which a kind of task has a say in it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Protocol
 
+from looop.model.frozen import frozen
 from looop.model.rounds import MAX_ROUNDS, Diff, Round, Seat
 from looop.model.tasks import Task, TurnKind
 from looop.model.workers import Check, Ending
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 Step = Literal[TurnKind, "measure", "review", "repair", "ran-out", "conclude"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Assignment:
     """What one turn is to do."""
 

@@ -1,9 +1,10 @@
 """A card is the message for one ask or ready task. Each of its buttons stands for a request on just what it shows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from looop.model.asks import Ask, Escalation, ParkedAction, Question, TaskApproval
 from looop.model.errors import LooopError
+from looop.model.frozen import frozen
 from looop.model.requests import ChangeTask, LandTasks, Respond
 from looop.model.secrets import MASK
 from looop.model.tasks import Task
@@ -22,14 +23,14 @@ LABEL_CHARS = 40
 ChatRequest = Respond | LandTasks | ChangeTask
 
 
-@dataclass(frozen=True)
+@frozen
 class Button:
     label: str
     request: ChatRequest | None
     """None for the one that asks for typed words."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Draft:
     text: Text
     files: list[File]

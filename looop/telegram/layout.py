@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from looop.model.frozen import frozen
 from looop.model.secrets import Secrets
 from looop.model.text import printable
 from looop.telegram.text import MAX_UNITS, Text, arrives_unchanged, clipped, units
@@ -12,7 +13,7 @@ ROOM_FOR_THE_END = 800
 MAX_FILE_BYTES = 5 * 1024 * 1024
 
 
-@dataclass(frozen=True)
+@frozen
 class File:
     name: str
     content: str

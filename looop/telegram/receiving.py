@@ -1,7 +1,8 @@
 """What the person's taps and words do, and what came of them. It changes the record, and never speaks to Telegram."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from looop.model.frozen import frozen
 from looop.model.requests import Reply
 from looop.model.text import printable
 from looop.store import requests
@@ -19,7 +20,7 @@ _HELP = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Receiver:
     profile: Profile
     pairing: Pairing

@@ -7,6 +7,7 @@ from typing import Self
 
 from looop.host import files
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.model.requests import ChangeTask, Respond
 from looop.model.waiting import Wait
 from looop.store import records
@@ -34,7 +35,7 @@ class Card:
     """The file name of the request that has spent it."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Note:
     """A message that is yet to be sent."""
 
@@ -43,7 +44,7 @@ class Note:
     silent: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Closing:
     """A card that is yet to lose its buttons, with the text that it then has."""
 

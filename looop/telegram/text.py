@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
+from looop.model.frozen import frozen
 from looop.model.text import printable
 
 MAX_UNITS = 4_096
@@ -32,7 +33,7 @@ def arrives_unchanged(text: str) -> bool:
     return not _ALTERED.search(text)
 
 
-@dataclass(frozen=True)
+@frozen
 class Entity:
     type: Style
     offset: int

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 
 from looop.model.errors import LooopError
+from looop.model.frozen import frozen
 from looop.model.text import material, one_line
 from looop.web.diffs import Diffs
 
 
-@dataclass(frozen=True)
+@frozen
 class Comment:
     commit: str
     line: str

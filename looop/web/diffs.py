@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 from looop.model.errors import Refused
+from looop.model.frozen import frozen
 from looop.model.text import printable
 from looop.status.changes import change_of
 from looop.store import tasks
@@ -33,7 +33,7 @@ class Row(NamedTuple):
         return f"-{self.old}" if self.kind == "removed" else str(self.new)
 
 
-@dataclass(frozen=True)
+@frozen
 class File:
     path: str
     notes: list[str]

@@ -1,11 +1,11 @@
 """What a person has typed and not yet sent. It is on disk, as a page at a new address shares nothing with the last."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from looop.host import files
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.model.text import digest
 from looop.model.waiting import DAY_S
 from looop.store import records
@@ -14,7 +14,7 @@ from looop.store.profile import Profile
 KEPT_S = 30 * DAY_S
 
 
-@dataclass(frozen=True)
+@frozen
 class Draft:
     form: str
     fields: dict[str, str]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -11,6 +11,7 @@ from markupsafe import Markup, escape
 from starlette.requests import HTTPConnection
 
 from looop.model.errors import LooopError, cause_of
+from looop.model.frozen import frozen
 from looop.model.text import digest, plural, printable, usd
 from looop.model.waiting import local_time, span
 from looop.status.health import Health
@@ -24,7 +25,7 @@ _CODE = re.compile(r"`((?:[^`\n]|`\w[^`\n]*`){1,2000})`")
 """A command in backticks may hold backticks of its own, which stay."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Visit:
     """One look at a view."""
 
@@ -42,7 +43,7 @@ class Visit:
         return int(given) if given.isdecimal() else default
 
 
-@dataclass(frozen=True)
+@frozen
 class Screen:
     template: str
     title: str

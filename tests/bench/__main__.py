@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 
 from tests.bench import calls, commands, everyday, gateway, landing, page, queue, repos, ticks
+from tests.bench.weekend import weekend
 from tests.support.machine import clean_environment
 
 MEASURES = {
@@ -26,6 +27,7 @@ MEASURES = {
     "first-act": repos.first_act,
     "one-line": repos.one_line,
     "landing": landing.landing,
+    "weekend": weekend,
     "gateway": gateway.gateway,
     "page": page.first_screen,
     "diff": page.long_diff,

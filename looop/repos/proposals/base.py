@@ -1,22 +1,22 @@
 """What every kind of project is read from, and what comes of it."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.repos.documents import parse_document
 from looop.repos.repo import Repo
 
 
-@dataclass(frozen=True)
+@frozen
 class Proposal:
     setup: str | None = None
     build: str | None = None
     verify: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Folder:
     """The files of one folder, as they are on the repo's branch."""
 

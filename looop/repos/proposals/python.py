@@ -6,9 +6,10 @@ import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
+from looop.model.frozen import frozen
 from looop.repos.documents import table
 from looop.repos.proposals.base import Folder, Proposal
 
@@ -22,7 +23,7 @@ _FOR_DEVELOPMENT = re.compile(r"(?i)(?<![a-z])dev(elop(ment)?)?(?![a-z])")
 _NATIVE_SOURCE = re.compile(r"(?!tests?/|docs?/|examples?/).*\.(c|cc|cpp|pyx|rs)")
 
 
-@dataclass(frozen=True)
+@frozen
 class _Tox:
     """What tox installs for its usual environment."""
 
@@ -88,7 +89,8 @@ class _Project:
         return shlex.join(["poetry", "install", "--no-interaction", *options])
 
     def with_pip(self, also: list[str]) -> str:
-        words = ["-e", f".[{','.join(self._extras)}]" if self._extras else "."] if self._is_installable else []
+        project = f".[{','.join(self._extras)}]" if self._extras else "."
+        words = ["-e", project] if self._is_installable else []
         from_tox = [dep[2:].strip() for dep in self._tox.deps if dep.startswith("-r")]
         for path in dict.fromkeys(filter(self._folder.has, ["requirements.txt", *(from_tox or self._files)])):
             words += ["-r", path]

@@ -1,13 +1,13 @@
 """One line of `looop doctor`."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Literal
 
+from looop.model.frozen import frozen
 from looop.model.troubles import Trouble
 
 
-@dataclass(frozen=True)
+@frozen
 class Finding:
     check: str
     verdict: Literal["ok", "note", "fail"]

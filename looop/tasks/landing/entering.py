@@ -90,7 +90,8 @@ def line_up(profile: Profile, landing: Sequence[Task], *, together: bool = True)
     line: dict[str, Task] = {}
     waiting = sorted(landing, key=lambda task: (task.landing.ts if task.landing else 0, task.created, task.order))
     needs = {task.id: _unlanded_before(profile, task) for task in waiting}
-    while able := [task for task in waiting if needs[task.id].keys() <= (line.keys() if together else set())]:
+    ahead = line.keys() if together else set()  # A view, which grows with the line.
+    while able := [task for task in waiting if needs[task.id].keys() <= ahead]:
         line |= {task.id: task for task in able}
         waiting = [task for task in waiting if task.id not in line]
     waits = {}

@@ -15,6 +15,7 @@ from looop.store import journal, landings, outbox, tasks
 from looop.store.writer import Writer
 
 REMEMBERED_ENDINGS = 1_000
+MAX_LOOKED_AT = 10_000
 
 _looked_at: set[tuple[str, str]] = set()
 """Results that a tip is known not to hold."""
@@ -58,47 +59,33 @@ def _notice_all(writer: Writer, source: Source, branch: Branch, results: list[Ta
     new = {commit: start for start, commit in changes if (commit, branch.tip) not in _looked_at}
     suspects = new.keys() - surely_not_held(source, branch.tip, new)
     is_on_the_branch = cache(lambda base: source.git.is_ancestor(base, branch.tip))
-    for task in results:
-        with writer.transaction():
-            is_rewritten = task.commit in new and task.state == "ready" and not is_on_the_branch(str(task.base))
-            _notice(
-                writer,
-                source,
-                branch,
-                task,
-                may_be_held=task.commit in suspects,
-                has_its_branch=task.branch in branches,
-                is_rewritten=is_rewritten,
-            )
-
-
-def _notice(
-    writer: Writer,
-    source: Source,
-    branch: Branch,
-    task: Task,
-    *,
-    may_be_held: bool,
-    has_its_branch: bool,
-    is_rewritten: bool,
-) -> None:
-    assert task.change is not None
-    if may_be_held and holds_the_change(source, branch.tip, *task.change):
-        from looop.tasks.landing.moving import mark_landed  # Loading it would slow every `inbox` with no pulse.
-
-        landed = replace(task, detail=f"you merged it into {branch.name}", landing=None, landed_as=branch.tip)
-        mark_landed(writer, landed, f"task {task.id} landed: {landed.detail}")
-        return
-    if len(_looked_at) > 10_000:
+    if len(_looked_at) > MAX_LOOKED_AT:
         _looked_at.clear()
-    _looked_at.add((str(task.commit), branch.tip))
-    if not has_its_branch and task.state != "failed":
-        detail = f"its branch {task.branch} was deleted"
-        _tell(writer, replace(task, state="dropped", detail=detail, ended=writer.profile.clock()))
-    elif is_rewritten:
-        remark = f"{branch.name} was rewritten since it began, so only its own change would land"
-        if remark not in task.detail:
-            _tell(writer, replace(task, detail="; ".join(filter(None, [task.detail, remark]))))
+    for task in results:
+        assert task.change is not None
+        with writer.transaction():
+            if task.commit in suspects and holds_the_change(source, branch.tip, *task.change):
+                _mark_merged(writer, branch, task)
+                continue
+            _looked_at.add((str(task.commit), branch.tip))
+            if task.branch not in branches and task.state != "failed":
+                detail = f"its branch {task.branch} was deleted"
+                _tell(writer, replace(task, state="dropped", detail=detail, ended=writer.profile.clock()))
+            elif task.commit in new and task.state == "ready" and not is_on_the_branch(str(task.base)):
+                _remark_on_the_rewrite(writer, branch, task)
+
+
+def _mark_merged(writer: Writer, branch: Branch, task: Task) -> None:
+    from looop.tasks.landing.moving import mark_landed  # Loading it would slow every `inbox` with no pulse.
+
+    landed = replace(task, detail=f"you merged it into {branch.name}", landing=None, landed_as=branch.tip)
+    mark_landed(writer, landed, f"task {task.id} landed: {landed.detail}")
+
+
+def _remark_on_the_rewrite(writer: Writer, branch: Branch, task: Task) -> None:
+    remark = f"{branch.name} was rewritten since it began, so only its own change would land"
+    if remark not in task.detail:
+        _tell(writer, replace(task, detail="; ".join(filter(None, [task.detail, remark]))))
 
 
 def _follow(writer: Writer, source: Source, branch: Branch, task: Task, twin: str | None) -> None:

@@ -40,7 +40,9 @@ def message_of(task: Task, parts: list[str]) -> str:
 def what_was_asked(task: Task, secrets: Secrets) -> tuple[str, str]:
     """Its title and the rest. A rule's rest holds a sensor's output, and an issue's is there to be read."""
     first, _, rest = task.prompt.strip().partition("\n")
-    details = "" if task.source in ("rule", "issue") else rest if one_line(first) == task.title else task.prompt
+    details = rest if one_line(first) == task.title else task.prompt
+    if task.source in ("rule", "issue"):
+        details = ""
     is_a_persons = task.source == "person"
     return public(task.title, secrets, is_a_persons=is_a_persons), public(details, secrets, is_a_persons=is_a_persons)
 

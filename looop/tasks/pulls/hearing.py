@@ -56,7 +56,8 @@ class Hearing:
         sealed = seal(writer, provenance_of_a_merge(task, why, str(end.commit))).seal
         task = replace(task, landed_as=end.commit, landing=None if task.commit else task.landing, detail=why)
         task = steering.stop(writer, task, why) if task.is_under_way else task
-        mark_landed(writer, task, line := f"task {task.id} landed: {why}", sealed)
+        line = f"task {task.id} landed: {why}"
+        mark_landed(writer, task, line, sealed)
         self.lines.append(line)
 
     def _with_what_was_done(self, task: Task, news: TaskNews) -> Task:

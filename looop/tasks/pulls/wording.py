@@ -85,7 +85,9 @@ def question(ask: Question, secrets: Secrets) -> str:
 
 def giving_up(task: Task, secrets: Secrets) -> str:
     """Any other cause may name a path on the person's machine, and stays there."""
-    why = _quoted(_account(task, secrets)) if task.gave_up else "Its checks fail." if task.verify == "fail" else ""
+    why = "Its checks fail." if task.verify == "fail" else ""
+    if task.gave_up:
+        why = _quoted(_account(task, secrets))
     return f"looop could not finish this, and has pushed nothing more.\n\n{why}".strip()
 
 

@@ -1,15 +1,15 @@
 """An ask, as the inbox and a task's page show it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from looop.model.asks import Ask
+from looop.model.frozen import frozen
 from looop.status.asks import Preview, is_about_a_change, preview_of
 from looop.status.health import Health
 from looop.store import asks
 
 
-@dataclass(frozen=True)
+@frozen
 class AskCard:
     ask: Ask
     preview: Preview

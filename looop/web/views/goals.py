@@ -1,7 +1,6 @@
 """What the decider works from: goals, the PLAYBOOK, schedules and the sensors' readings."""
 
-from dataclasses import dataclass
-
+from looop.model.frozen import frozen
 from looop.model.text import digest
 from looop.model.world import PLAYBOOK
 from looop.sensors.reading import stored_reading
@@ -13,7 +12,7 @@ from looop.store.profile import Profile
 from looop.web.site import Screen, Visit
 
 
-@dataclass(frozen=True)
+@frozen
 class Text:
     """A policy file, as its form shows it."""
 

@@ -1,7 +1,6 @@
 """The journal, back to its first line, and why each move was made."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 
@@ -10,6 +9,7 @@ from starlette.responses import HTMLResponse, Response
 
 from looop.host import files
 from looop.model.errors import LooopError
+from looop.model.frozen import frozen
 from looop.snapshots.chain import Chain
 from looop.snapshots.versions import Versions
 from looop.status.why import explain, why_idle
@@ -20,7 +20,7 @@ from looop.web.site import Screen, Site, Visit
 PAGE = 100
 
 
-@dataclass(frozen=True)
+@frozen
 class Move:
     offset: int
     time: str | None

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
 
 from looop.model.errors import BadInput
+from looop.model.frozen import frozen
 from looop.model.tasks import Task
 from looop.status.inbox import Inbox, Item, ItemKind
 from looop.store import fleet
@@ -27,7 +27,7 @@ _HEADINGS: dict[ItemKind, str] = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Group:
     kind: ItemKind
     heading: str

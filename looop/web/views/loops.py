@@ -1,10 +1,9 @@
 """The loops, each with its latest runs."""
 
-from dataclasses import dataclass
-
 from looop.loops.breakers import Breakers
 from looop.loops.catalog import Catalog
 from looop.loops.wording import STATES, breaker_in_words
+from looop.model.frozen import frozen
 from looop.model.loop_runs import Run
 from looop.model.loopspec import Loop
 from looop.store import loop_runs
@@ -13,7 +12,7 @@ from looop.web.site import Screen, Visit
 SHOWN_RUNS = 10
 
 
-@dataclass(frozen=True)
+@frozen
 class LoopCard:
     loop: Loop
     breaker: str

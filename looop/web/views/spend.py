@@ -1,9 +1,9 @@
 """What has been spent, against the cap."""
 
-from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Self
 
+from looop.model.frozen import frozen
 from looop.model.waiting import local_day
 from looop.status.cost import Spending, quota_in_words
 from looop.status.health import Health
@@ -13,7 +13,7 @@ from looop.web.site import Screen, Visit
 CHART_DAYS = 14
 
 
-@dataclass(frozen=True)
+@frozen
 class Chart:
     days: list[tuple[date, float]]
     cap_usd: float | None
