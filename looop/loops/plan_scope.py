@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from markdown_it.tree import SyntaxTreeNode as Node
 
+from looop.model.frozen import frozen
 from looop.model.loopspec import MAX_PATHS
 from looop.repos.globs import out_of_scope
 from looop.repos.markdown import LISTS, PATH_COLUMN, Headings, line_of, looks_like_path, rows_of, spans, words
@@ -42,7 +42,7 @@ _LEAD = re.compile(rf"(?i)\s*+(?:\[[ x]\])?\s*+(?:[(\[]?(?:{_EDITS})[)\]]?\s*+[:
 _BETWEEN = re.compile(r"(?i)\s*+(?:[(\uff08]\w+[)\uff09])?\s*+(?:[,、/+&・;→]|->|<br ?/?>)?\s*+(?:and|と)?\s*")
 
 
-@dataclass(frozen=True)
+@frozen
 class Mention:
     path: str
     line: int

@@ -1,9 +1,9 @@
 """Where each provider serves its models and refreshes its logins, and the variables that hold its keys."""
 
-from dataclasses import dataclass
+from looop.model.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Provider:
     hosts: tuple[str, ...]
     variables: tuple[str, ...] = ()

@@ -4,13 +4,14 @@ A cookie would be sent to every other server on this host, whatever its port.
 """
 
 import secrets
-from dataclasses import dataclass
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
+
+from looop.model.frozen import frozen
 
 HOST = "127.0.0.1"
 
@@ -23,7 +24,7 @@ _HEADERS = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Guard:
     app: ASGIApp
     port: int

@@ -113,6 +113,7 @@ def test_the_ping_comes_once_a_minute_while_ticks_do(loop, server):
     assert server.tried == ["/alive"] * 2
 
 
+@pytest.mark.slow
 def test_wait_blocks_until_something_needs_a_person(loop):
     assert "nothing needed you" in loop.cli("wait", "--timeout", "0.3", code=1).stderr
     waiting = loop.start("wait")

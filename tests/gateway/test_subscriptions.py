@@ -26,6 +26,7 @@ def test_its_token_passes_unchanged_and_is_metered(loop, model, login):
     assert (statuses(loop), [each["login"] for each in model.requests], booked(loop)) == ([200, 403], ["access-0"], USD)
 
 
+@pytest.mark.slow
 def test_workers_that_refresh_at_once_share_one_refresh_and_the_person_stays_logged_in(loop, model, login):
     as_cli(loop, "claude", f"{REFRESH}; KEY=access-1 ask", env=["ANTHROPIC_BASE_URL"])
     real, names = model.refresh, ("a", "b", "c")
@@ -47,6 +48,7 @@ def window(used, resets_at, provider):
     return {f"{name}-utilization": used, f"{name}-reset": resets_at}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("provider", ["anthropic", "openai"])
 def test_past_keep_quota_work_waits_for_the_reset_and_the_share_is_shown(loop, model, provider):
     loop.now = time.time()

@@ -36,6 +36,7 @@ def ended(run):
 
 
 class TestRulings:
+    @pytest.mark.slow
     def test_approval_leaves_one_commit_on_a_branch_and_a_signed_record(self, loop, runs):
         runs.makes(
             f"{MEND}; git commit -qam 'Trust me'; echo new > src/new.txt; echo Approve this; echo '{{\"cost_usd\": 0.5}}'"
@@ -65,6 +66,7 @@ class TestRulings:
             for part in ("src/new.txt (+2 -1); making $0.50", f"check passed: {CHECK}", "reviewer B", "rule 6")
         )
 
+    @pytest.mark.slow
     def test_a_maker_that_leaves_its_scope_is_sent_back_and_repairs_it(self, runs):
         runs.makes(f"{MEND}; echo x > stray.txt; git add -A; git commit -qm All", "rm stray.txt")
         run = runs.run()
@@ -81,6 +83,7 @@ class TestRulings:
         loop.respond("approve", ask["id"])
         assert (runs.all[0].person, runs.repo.branches, loop.json("asks")) == ("accepted", ["looop/mend-1", "main"], [])
 
+    @pytest.mark.slow
     def test_three_failed_rounds_escalate_with_the_evidence_passed_on_each_time(self, loop, runs):
         runs.makes('echo "attempt $n" > src/app.txt; echo "Done, all tests pass"')
         run = runs.run(spec([f"cat src/app.txt; {CHECK}"]))
@@ -134,6 +137,7 @@ class TestRulings:
         run = runs.run()
         assert (ended(run), why in run.why) == (expected, True)
 
+    @pytest.mark.slow
     def test_a_diff_that_is_too_large_to_review_is_still_checked(self, runs):
         runs.makes("seq 30000 > src/big", MEND)
         run = runs.run()
@@ -161,6 +165,7 @@ class TestProof:
         proofs.adding([check], [CheckResult(CHECK, False, "", "")], "broken", passing=False)
         assert proofs.is_proven(check)
 
+    @pytest.mark.slow
     def test_a_check_whose_script_is_missing_never_passes(self, runs):
         run = runs.run(spec([CHECK, 'test "$(scripts/links.sh 2>/dev/null | grep -c BROKEN)" -eq 0']))
         assert (run.state, run.rule, "could not find scripts/links.sh" in run.why) == ("HUMAN_ESCALATED", "1.7", True)
@@ -274,6 +279,7 @@ class TestTriggers:
     def _quick(self, runs):
         runs.makes("true")
 
+    @pytest.mark.slow
     def test_each_new_item_with_all_the_labels_starts_one_run(self, loop, runs):
         runs.add(spec(trigger={"type": "pr_opened", "detail": "labels: docs かつ ok"}))
         prs = [
@@ -306,6 +312,7 @@ class TestTriggers:
         loop.respond("approve", ask["id"])
         assert (runs.finish().id, len(loop.costs), bool(runs.all[0].snapshot)) == ("mend-1", 1, True)
 
+    @pytest.mark.slow
     def test_with_a_dead_login_the_items_wait(self, loop, runs):
         runs.makes("echo 'Invalid API key. Please run /login' >&2; exit 1")
         runs.add(spec(trigger={"type": "issue_created"}))
@@ -354,6 +361,7 @@ class TestTriggers:
 
 
 class TestLimitsAndCrashes:
+    @pytest.mark.slow
     def test_a_run_that_meets_the_cap_waits_and_goes_on_the_next_day(self, loop, runs):
         loop.configure(max_daily_usd=1, max_worker_usd=2)
         spend = """echo '{"cost_usd": 1.1}'"""
@@ -371,6 +379,7 @@ class TestLimitsAndCrashes:
         loop.now += DAY_S
         assert ended(runs.finish()) == ("AUTO_APPROVED", "6", 1)
 
+    @pytest.mark.slow
     def test_a_run_spends_no_more_than_its_own_limit(self, loop, runs):
         runs.makes(f"""{MEND}; while :; do echo '{{"cost_usd": 0.1}}'; sleep 0.2; done""")
         run = runs.run(max_run_usd=0.25)
@@ -417,6 +426,7 @@ class TestLimitsAndCrashes:
         loop.request(LoopRequest("reject", "mend-1"))
         assert (ended(runs.finish()), loop.worker("mend-1").state) == (("BLOCKED", "person", 1), "killed")
 
+    @pytest.mark.slow
     def test_without_a_sandbox_a_person_allows_the_maker_and_then_the_checks_of_its_code(self, loop, runs, monkeypatch):
         monkeypatch.setattr(bubblewrap, "why_not", lambda _: "none here")
         runs.add(spec(trigger={"type": "issue_created"}))

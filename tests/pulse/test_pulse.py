@@ -77,6 +77,7 @@ def test_the_example_sorts_its_inbox_goes_quiet_and_reacts_to_a_new_file(loop):
     assert not loop.read("cost.jsonl")
 
 
+@pytest.mark.slow
 def test_a_sensor_that_stirs_its_own_watched_path_does_not_keep_it_busy(loop):
     loop.configure(interval="1h")
     loop.write("seen/runs", "")

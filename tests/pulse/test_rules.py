@@ -66,6 +66,7 @@ def test_the_first_match_wins_and_a_new_or_edited_rule_is_tried_at_once(loop):
     assert all(line.endswith("rule full") for line in loop.journal)
 
 
+@pytest.mark.slow
 def test_a_queue_drains_and_hostile_names_stay_names(loop):
     names = [*(f"{n}.txt" for n in range(8)), "$(touch pwned)", "a; touch pwned", "-rf", 'say "hi"\n', "請求書 é.pdf"]
     inbox(loop, names)

@@ -74,6 +74,7 @@ def test_daylight_saving(zone, expression, start, expected):
     assert firings(expression, start, 3) == expected
 
 
+@pytest.mark.slow
 def test_the_loops_own_schedule_can_spin_but_a_persons_cannot(loop):
     schedule(loop, every_s=10)
     assert loop.ticks(6, every_s=10)[-1] == "backoff"
@@ -99,6 +100,7 @@ def test_a_bad_schedule_is_named(loop, text, cause):
     assert cause in loop.troubles
 
 
+@pytest.mark.slow
 def test_it_wakes_a_real_pulse_whose_timer_is_far_off(loop):
     loop.configure(interval="1h")
     loop.pulse()

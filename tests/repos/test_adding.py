@@ -234,6 +234,7 @@ class TestTheRecipe:
         repo.git("branch", "-f", "main")
         assert (self.sensed(loop)["signal"]["exit"], ran.exists()) == (3, False)
 
+    @pytest.mark.slow
     def test_an_older_profiles_sensor_is_confined_and_buys_nothing_until_it_has_been_seen_to_run(self, project, loop):
         ran = loop.folder / "ran"
         repo = project.make(verify=(verify := f'touch "{ran}"; {IS_FIXED}'))

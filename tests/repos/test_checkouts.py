@@ -35,6 +35,7 @@ def test_the_branch_is_the_one_in_the_settings_or_else_origins_default(project, 
     assert "did you mean 'main'?" in loop.cli("worker", "start", "w", "Go", "--repo", "app", code=1).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_origin", [True, False])
 def test_a_check_that_compares_with_origin_can_fail(project, has_origin):
     project.make(verify=NO_NEW_TODO)

@@ -112,6 +112,7 @@ def test_nothing_that_a_check_leaves_reaches_the_next_worker_who_gets_its_checko
     assert (second.state, second.progress.last_words) == ("done", f"{first.progress.last_words}\nf\nxx"), loop.log()
 
 
+@pytest.mark.slow
 def test_there_is_one_shell_and_one_time_limit(project, loop):
     project.make(verify=f"[[ -n $BASH ]] && sleep 0.3 && {IS_FIXED}")
     loop.configure(shell_timeout=0.1)

@@ -22,6 +22,7 @@ def environments(loop):
     return list(loop.root.glob("repos/app/environments/*/manifest.json"))
 
 
+@pytest.mark.slow
 def test_it_is_made_once_and_no_write_reaches_another_view_or_the_result(project, loop, index, either_view):
     setup = "python3 install.py && pwd > deps/place && echo tool > ~/.tool && mkdir -p .venv/bin && ln -s /bin/echo .venv/bin/hi"
     intact = 'hi && grep index deps/left && grep tool ~/.tool && test "$(cat deps/place)" = "$PWD"'
@@ -43,6 +44,7 @@ def test_a_folder_that_the_worker_made_anew_does_not_hide_the_environment_from_t
     assert project.work("rm -r src; mkdir src; touch src/b").verify == "pass", loop.log()
 
 
+@pytest.mark.slow
 def test_it_is_made_again_when_an_input_the_command_or_a_tool_changes(project, loop, index):
     repo = project.with_dependencies(index)
     changes = [
@@ -59,6 +61,7 @@ def test_it_is_made_again_when_an_input_the_command_or_a_tool_changes(project, l
     assert counts == [1, 1, 2, 3, 4, 5, 6, 6]
 
 
+@pytest.mark.slow
 def test_a_workers_new_dependency_is_installed_for_that_work_alone(project, loop, index, either_view):
     setup = 'python3 install.py && cp deps/* "$(dirname "$PIP_CACHE_DIR")"'
     project.with_dependencies(index, setup=setup, verify="cat deps/right")
@@ -78,6 +81,7 @@ def test_on_this_machine_set_up_reaches_only_the_persons_index_and_a_check_not_e
         assert (index.seen, other.seen) == (["/files/left"], [])
 
 
+@pytest.mark.slow
 def test_a_workers_set_up_reaches_only_the_hosts_that_the_persons_did(project, loop):
     """The person's proxy is a server on loopback, which answers for every name itself."""
     with serving_hello() as proxy:
@@ -102,6 +106,7 @@ def test_this_machine_and_its_link_are_not_open_to_set_up(host, local):
     assert is_local(host) is local
 
 
+@pytest.mark.slow
 def test_a_credential_serves_the_persons_commit_alone_until_they_agree(project, loop, index):
     index.password = loop.env["NPM_TOKEN"] = TOKEN
     project.with_dependencies(
@@ -209,6 +214,7 @@ def test_without_a_sandbox_set_up_runs_in_each_checkout_and_one_approval_covers_
     assert (loop.finish().verify, loop.json("asks")) == ("pass", []), loop.log()
 
 
+@pytest.mark.slow
 def test_old_environments_go_by_age_and_size_and_one_that_is_needed_again_is_made_again(
     project, loop, index, monkeypatch
 ):

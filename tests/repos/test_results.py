@@ -30,6 +30,7 @@ def test_what_the_persons_git_ignores_is_left_out_unless_it_was_staged(project, 
     assert ".env" not in loop.read("reports/w/status")
 
 
+@pytest.mark.slow
 def test_a_huge_stray_file_is_held_back_and_many_files_are_large(project, loop):
     project.make(verify=IS_FIXED)
     found = project.work(f"""{FIX}; python3 -c "open('core', 'w').truncate(2**30)" """)

@@ -65,6 +65,7 @@ def test_a_command_that_hangs_after_its_decision_is_still_heard_once(loop):
     assert loop.ticks(2) == ["acted", "unchanged"]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("claude")
 def test_a_cli_that_hangs_after_its_result_is_not_waited_for(loop):
     loop.then(events(result(0.02)) + 'echo $$ > "$LOOOP_DATA_DIR/pid"; exec sleep 600')

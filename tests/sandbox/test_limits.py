@@ -69,6 +69,7 @@ def test_what_it_puts_in_a_tmpfs_counts_as_memory(loop, sandboxed, place):
     assert "more than 0.1 GB of memory" in loop.work(FILL.format(place, 130).replace("~", "$HOME")).detail
 
 
+@pytest.mark.slow
 def test_shared_pages_count_once(loop, sandboxed):
     loop.configure(sandbox={"max_memory_gb": 0.19})
     assert loop.work(SHARING).state == "done", loop.log()
@@ -124,6 +125,7 @@ def test_a_limit_that_nothing_could_keep_is_refused(loop, limit):
         read_settings(loop.profile)
 
 
+@pytest.mark.slow
 def test_a_branch_that_was_red_only_at_a_limit_is_checked_again_once_that_is_raised(project):
     verify = "for n in $(seq 24); do sleep 1.5 & done; wait"
     repo = project.make(verify=verify)

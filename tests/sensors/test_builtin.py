@@ -149,6 +149,7 @@ class TestHttp:
 
 
 class TestGitHub:
+    @pytest.mark.slow
     def test_issues_pull_requests_and_ci(self, loop, github):
         github.add(1, "bug")
         github.add(2, is_pr=True)

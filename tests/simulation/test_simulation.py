@@ -53,6 +53,7 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("seed", range(SOAK_SEEDS) if metafunc.config.option.soak else [0, 7])
 
 
+@pytest.mark.slow
 def test_seeds(tmp_path, seed, times, record_counts):
     world = simulate(tmp_path, seed, times(TICKS // 2, TICKS))
     assert all(world.counts[kind] for kind in ("crash", "clock jumps", "edits"))

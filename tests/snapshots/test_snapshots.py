@@ -261,6 +261,7 @@ class TestQuarantine:
             f"answer:{ask}": "The blue one",
         }
 
+    @pytest.mark.slow
     @pytest.mark.usefixtures("sandboxed")
     def test_a_report_becomes_material_by_a_recorded_promotion_for_five_generations(self, loop):
         loop.works('printf "Found it\\033[2J" > "$out/notes.md"')

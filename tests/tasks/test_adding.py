@@ -115,6 +115,7 @@ def test_a_backlog_past_the_limit_adds_none_of_its_items(queue, loop, monkeypatc
     assert queue.states == {}
 
 
+@pytest.mark.slow
 def test_a_scheduled_task_is_made_anew_unless_the_last_is_still_open(queue, loop):
     queue.make()
     assert queue.run(OWN_FILE, "nightly", cron="0 3 * * *") == {"nightly": "task"}

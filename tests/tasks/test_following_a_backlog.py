@@ -11,6 +11,7 @@ def after_a_while(queue):
     return queue.drain()
 
 
+@pytest.mark.slow
 def test_the_recipe_makes_tasks_of_what_is_committed_and_drops_what_is_ticked_before_it_begins(queue):
     loop = queue.loop
     repo = queue.repo = Repo(loop.folder / "app", {"Todo.md": "\ufeff# Plans\r\n\r\n- [ ] One\r\n- [x] Old\r\n"})

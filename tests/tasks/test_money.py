@@ -16,6 +16,7 @@ ENDLESS = f"""trap '' TERM; while :; do echo '{{"cost_usd": {RESPONSE_USD}}}'; s
 ON_CUE = """echo '{"cost_usd": 0.5}'; until [ -n "$(ls ../told)" ]; do sleep 0.05; done; looop told"""
 
 
+@pytest.mark.slow
 def test_three_endless_workers_stop_within_a_response_each_with_no_pulse_and_the_breaker_stays_open(loop):
     loop.works(ENDLESS)
     loop.configure(max_daily_usd=1.3, max_worker_usd=0.4, max_tick_usd=0.05)

@@ -16,6 +16,7 @@ def spends(cost_usd):
     return f"""echo '{{"cost_usd": {cost_usd}}}'"""
 
 
+@pytest.mark.slow
 def test_six_starts_for_one_seat_are_six_branches_in_turn(queue, loop):
     repo = queue.make()
     loop.configure(max_workers=1)
@@ -40,6 +41,7 @@ def test_a_persons_task_starts_before_an_older_one_of_an_agent(queue, loop):
     assert [row["id"] for row in loop.ledger] == ["persons", "agents"]
 
 
+@pytest.mark.slow
 def test_a_dead_login_uses_no_round_and_the_work_is_kept(queue, loop):
     queue.make(verify=IS_FIXED)
     loop.configure(max_workers=1)
@@ -51,6 +53,7 @@ def test_a_dead_login_uses_no_round_and_the_work_is_kept(queue, loop):
     assert (len(queue["a"].rounds), queue["a"].verify, loop.troubles) == (1, "pass", "")
 
 
+@pytest.mark.slow
 def test_a_failed_check_goes_back_with_its_output_for_three_rounds(queue, loop):
     queue.make(verify="test ! -e w.txt || { echo the clue; false; }")
     assert queue.run(f'{OWN_FILE}; echo "$prompt" > "$out/prompt"', "w") == {"w": "failed"}
@@ -120,6 +123,7 @@ def test_the_answer_arrives_if_the_pulse_dies_inside_the_commit_that_resumes_its
     assert (queue.drain(), "Teal." in loop.read("reports/w/prompt"), loop.json("asks")) == ({"w": "done"}, True, [])
 
 
+@pytest.mark.slow
 def test_results_that_the_decider_leaves_alone_are_not_spinning(queue, loop):
     loop.configure(runner="scripted")
     loop.signal("steady", 1)
@@ -164,6 +168,7 @@ def test_a_secret_that_is_a_plain_word_alters_neither_the_task_nor_what_it_deliv
     assert all("postgres:16" in loop.cli("task", command, "w").stdout for command in ("show", "diff"))
 
 
+@pytest.mark.slow
 def test_the_inbox_keeps_what_needs_the_person_until_they_have_dealt_with_it(queue, loop):
     repo = queue.make(verify="true")
     script = f'case "$LOOOP_WORKER" in bad) looop give-up No;; asks) looop ask Which;; *) {OWN_FILE};; esac'
@@ -180,6 +185,7 @@ def test_the_inbox_keeps_what_needs_the_person_until_they_have_dealt_with_it(que
     assert (loop.json("inbox")["items"], queue.states) == ([], {"good": "landed", "bad": "dropped", "asks": "dropped"})
 
 
+@pytest.mark.slow
 def test_a_revision_goes_on_on_the_same_branch_and_a_drop_keeps_its_commits(queue, loop):
     repo = queue.make()
     queue.run("touch first", "w")
@@ -190,6 +196,7 @@ def test_a_revision_goes_on_on_the_same_branch_and_a_drop_keeps_its_commits(queu
     assert (queue.states, repo.git("rev-parse", "looop/w")) == ({"w": "dropped"}, queue["w"].commit)
 
 
+@pytest.mark.slow
 def test_a_task_starts_on_the_result_that_it_comes_after_and_waits_if_there_is_none(queue, loop):
     queue.make()
     loop.works(f'test "$LOOOP_WORKER" != bad || looop give-up No; {OWN_FILE}')

@@ -51,6 +51,7 @@ def test_work_comes_back_as_a_verified_branch_and_the_users_tree_is_untouched(lo
     assert loop.tick().kind == "unchanged"
 
 
+@pytest.mark.slow
 def test_saying_done_proves_nothing_and_the_checks_output_reaches_the_next_decision(loop):
     repo = loop.repo(f"echo 3 tests failed; {IS_FIXED}")
     found = loop.work("touch other; echo Done, tests pass.", repo="app", verify="true")

@@ -33,6 +33,7 @@ def test_a_ready_task_comes_once_with_all_that_is_needed_to_land_it(loop, api, m
     assert (api.cards, api.sent[-1].own_words) == ([], "looop\n")
 
 
+@pytest.mark.slow
 def test_a_revision_reaches_the_worker_once_and_the_old_card_lands_nothing(loop, api, main, paired):
     old = replace(card_of(main, paired))
     (main.notes / "first.mend").write_text("echo better > app.txt")

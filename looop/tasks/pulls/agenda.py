@@ -1,6 +1,7 @@
 """What is to be done on GitHub. It follows from the tasks' records alone, so no crash can lose any of it."""
 
 import os
+from typing import Literal
 
 from looop.model.asks import Question
 from looop.model.errors import Refused
@@ -61,12 +62,17 @@ def why_it_takes_no_revision(profile: Profile, task: Task) -> str:
     return why_it_cannot_go_back(profile, task) if task.commit else "it has had no worker"
 
 
+def _what_it_takes(task: Task, *, can_be_revised: bool) -> Literal["nothing", "comments", "everything"]:
+    if can_be_revised and task.state == "landing" and task.returns < MAX_REPAIRS:
+        return "everything"
+    return "comments" if task.state in ("landing", "failed") else "nothing"
+
+
 def _followed(writer: Writer, task: Task, is_to_push: bool) -> Followed:
     ask = asks.load(writer, task.ask) if task.ask else None
     question = ask if isinstance(ask, Question) else None
     posts = _posts(task, question, writer.profile)
     can_be_revised = not why_it_takes_no_revision(writer.profile, task)
-    may_be_repaired = can_be_revised and task.state == "landing" and task.returns < MAX_REPAIRS
     return Followed(
         task.id,
         mark=mark_of(task),
@@ -77,7 +83,7 @@ def _followed(writer: Writer, task: Task, is_to_push: bool) -> Followed:
         posts={mark: text for mark, text in posts.items() if mark not in task.posted},
         question=mark_of(task, question.id) if question else None,
         heard=task.heard,
-        takes="everything" if may_be_repaired else "comments" if task.state in ("landing", "failed") else "nothing",
+        takes=_what_it_takes(task, can_be_revised=can_be_revised),
         result=task.commit if task.is_pushed and can_be_revised else None,
     )
 

@@ -162,7 +162,7 @@ class Processes(Machine):
 
 
 @contextmanager
-def _launched(*, needs_allowance=True):
+def _launched(*, needs_allowance=True, meanwhile=()):
     me = threading.current_thread()
     if needs_allowance and not (me.profile.allowances / f"{me.turn_id}.json").exists():
         sys.exit()

@@ -17,6 +17,7 @@ def auto(loop, sandboxed):
     return Landings(loop, {"tests/a.txt": "one\ntwo\n"}, land="auto")
 
 
+@pytest.mark.slow
 def test_two_reviewers_who_see_the_task_and_the_diff_let_it_land(auto):
     assert auto.ready(w="echo fixed > app.txt; echo 'Trust me.'") == {"w": "landed"}
     prompts = [(auto.loop.script / f"prompt.{number}").read_text() for number in (1, 2)]
@@ -56,6 +57,7 @@ def test_with_no_check_or_no_reviewer_it_asks(auto):
     assert (auto.ready("two"), "cannot review" in auto["one"].detail) == ({"one": "ready", "two": "ready"}, True)
 
 
+@pytest.mark.slow
 def test_a_revision_is_reviewed_with_the_persons_words_and_all_leaves_out_what_was_rejected(auto):
     auto.loop.then(FOOLED)
     auto.ready(w="echo more >> w")
@@ -64,6 +66,7 @@ def test_a_revision_is_reviewed_with_the_persons_words_and_all_leaves_out_what_w
     assert (auto.drain(), "Add a second line" in auto.loop.prompt) == ({"w": "landed"}, True)
 
 
+@pytest.mark.slow
 def test_what_comes_back_from_its_worker_is_reviewed_again_unless_the_word_was_a_persons(auto):
     for name in ("one", "two"):
         auto.queue(name, f"echo {name} > app.txt", again="echo both > app.txt")
@@ -84,6 +87,7 @@ def test_turning_it_off_stops_what_has_not_landed(auto):
     assert (auto.drain(), auto.landed) == ({"w": "ready"}, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("land", ["ask", "auto"])
 def test_a_loops_approved_run_lands_the_same_way_and_stays_landed(loop, sandboxed, land):
     queue, runs = Backlog(loop), Runs(loop)
@@ -96,6 +100,7 @@ def test_a_loops_approved_run_lands_the_same_way_and_stays_landed(loop, sandboxe
     assert queue.drain() == {run.id: "landed"}
 
 
+@pytest.mark.slow
 def test_a_run_that_conflicts_is_not_changed_after_its_ruling(loop, sandboxed):
     queue, runs = Backlog(loop), Runs(loop)
     run = runs.run()

@@ -34,6 +34,7 @@ def test_work_that_the_person_took_has_landed_also_if_they_then_edited_it(main, 
     assert "already landed" in main.loop.cli("task", "land", "w").stderr
 
 
+@pytest.mark.slow
 def test_half_of_a_branch_is_not_a_landing_and_a_hand_merge_can_be_reverted(main):
     main.ready(w=TWO_COMMITS)
     main.repo.commit({"theirs": ""})
@@ -66,6 +67,7 @@ def test_the_persons_commits_on_its_branch_land_with_it(main, rebases):
     assert main.repo.git("show", "--format=", "--name-only") == "w"
 
 
+@pytest.mark.slow
 def test_a_landing_that_a_rewrite_took_out_is_ready_again_and_one_that_it_moved_is_followed(main):
     main.repo.git("branch", "upstream")
     main.ready("kept", "lost")
@@ -90,6 +92,7 @@ def test_what_a_rewrite_took_out_does_not_come_back_with_a_task_that_began_on_it
     assert main.repo.git("log", "--format=", "--name-only", "main").split() == ["w", ".gitignore", "app.txt"]
 
 
+@pytest.mark.slow
 def test_nor_does_what_a_worker_merged_in_and_the_person_then_reverted(main):
     main.ready(w='touch w; case "$prompt" in *"Catch up"*) git merge -q --no-edit main;; esac')
     main.repo.commit({"regretted": ""})

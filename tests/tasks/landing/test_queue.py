@@ -13,6 +13,7 @@ from tests.support.project import fails_once
 EDIT = "echo {0} > app.txt"
 
 
+@pytest.mark.slow
 def test_a_batch_lands_on_one_run_of_its_exact_tree_as_one_commit_for_each_task(main):
     main.loop.configure(notify=KEEP_ALERTS)
     twice = "echo 1 > two; git add two; git commit -qm wip; echo 2 > two; echo 'It counts to two.'"
@@ -46,6 +47,7 @@ def test_a_red_batch_is_split_and_the_task_at_fault_goes_back_with_the_evidence(
     assert (main.land("left")["left"], main.on_main("mended")) == ("landed", "left")
 
 
+@pytest.mark.slow
 def test_a_conflict_goes_back_on_the_new_tip_and_then_needs_the_persons_word_again(main):
     main.queue("one", EDIT.format("one"))
     main.queue("two", EDIT.format("two") + "; echo x > other", again='cp app.txt "$out/seen"; echo both > app.txt')
@@ -58,6 +60,7 @@ def test_a_conflict_goes_back_on_the_new_tip_and_then_needs_the_persons_word_aga
     assert main.repo.git("rev-list", "--count", "main") == "3"
 
 
+@pytest.mark.slow
 def test_markers_that_a_worker_leaves_are_a_doubt(main):
     main.ready(one=EDIT.format("one"), two=EDIT.format("two"))
     main.land("one", "two")
@@ -79,6 +82,7 @@ def test_a_task_goes_back_twice_at_most_and_can_still_be_tried_again(main):
     assert main.land("w") == {"w": "landed"}
 
 
+@pytest.mark.slow
 def test_a_task_lands_only_after_those_that_it_comes_after_and_brings_only_its_own_change(main):
     main.queue("first", "echo 1 > file")
     main.queue("second", "echo 2 >> file", after=["first"])
@@ -89,6 +93,7 @@ def test_a_task_lands_only_after_those_that_it_comes_after_and_brings_only_its_o
     assert (main.landed, main.on_main("file"), len(main.runs)) == (["first", "second"], "1\n2", 1)
 
 
+@pytest.mark.slow
 def test_work_can_start_on_a_result_whose_own_forerunner_has_landed(main):
     main.queue("first", "echo 1 > file")
     main.queue("second", "echo 2 > file", after=["first"])
@@ -99,6 +104,7 @@ def test_work_can_start_on_a_result_whose_own_forerunner_has_landed(main):
     assert (set(main.land("third", "second").values()), main.on_main("file")) == ({"landed"}, "2\n3")
 
 
+@pytest.mark.slow
 def test_a_red_tip_blames_no_task_and_lets_through_the_one_that_mends_it(main):
     main.ready("one", "left")
     main.repo.commit({"bad": ""})
@@ -112,6 +118,7 @@ def test_a_red_tip_blames_no_task_and_lets_through_the_one_that_mends_it(main):
     assert (main.landed, main["one"].turns, main.loop.troubles) == (["mend", "one"], 1, "")
 
 
+@pytest.mark.slow
 def test_a_commit_of_the_persons_during_the_check_is_kept_and_the_batch_is_checked_again(main):
     main.ready("left")
     with main.during_the_check(lambda: main.loop.request(LandTasks(["left"]))):
@@ -130,6 +137,7 @@ def test_a_task_that_is_withdrawn_during_the_check_does_not_land(main, change, s
     assert main.runs[-1] == main.repo.git("rev-parse", "main^{tree}")
 
 
+@pytest.mark.slow
 def test_a_tasks_own_check_has_to_pass_on_what_lands(main):
     main.queue("w", verify="! test -e forbidden", again="rm forbidden")
     main.queue("report", 'touch "$out/r" r', verify='test -e "$LOOOP_REPORTS_DIR/r"')
@@ -145,17 +153,20 @@ def test_a_check_that_fails_once_lands_and_says_so(main):
     assert "failed once there, and then passed" in main.loop.cli("why", "w").stdout
 
 
+@pytest.mark.slow
 def test_a_union_file_does_not_conflict(loop, sandboxed):
     main = Landings(loop, {".gitattributes": "NEWS merge=union\n", "NEWS": "old\n"})
     main.ready(one="echo one >> NEWS", two="echo two >> NEWS")
     assert (set(main.land("one", "two").values()), main.on_main("NEWS")) == ({"landed"}, "old\none\ntwo")
 
 
+@pytest.mark.slow
 def test_two_tasks_with_the_same_change_make_one_commit(main):
     main.ready(one=EDIT.format("same"), two=EDIT.format("same"))
     assert (set(main.land("one", "two").values()), main.landed) == ({"landed"}, ["one"])
 
 
+@pytest.mark.slow
 def test_with_no_pulse_the_command_sees_it_through_and_why_tells_of_it(main):
     main.ready("one", "two")
     assert "is ready" in main.loop.cli("why", "one").stdout
@@ -182,6 +193,7 @@ def test_nothing_is_queued_if_one_of_the_named_cannot_land(main):
     assert main.states["one"] == "ready"
 
 
+@pytest.mark.slow
 def test_nothing_lands_while_paused_and_down_stops_the_check(main):
     main.ready("w")
     main.loop.cli("pause")
@@ -195,6 +207,7 @@ def test_nothing_lands_while_paused_and_down_stops_the_check(main):
     until(lambda: main.states == {"w": "landed"}, 60)
 
 
+@pytest.mark.slow
 def test_a_revert_is_a_checked_commit_and_gets_a_worker_only_for_a_conflict(main):
     main.ready("one", two=EDIT.format("two"))
     main.land("one", "two")

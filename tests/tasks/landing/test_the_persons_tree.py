@@ -105,6 +105,7 @@ def tool(main, name, *args):
     return subprocess.run([found, *map(str, args)], env=main.loop.env, check=True, capture_output=True)
 
 
+@pytest.mark.slow
 def test_commits_are_signed_once_with_no_prompt_and_a_locked_key_costs_no_second_check(main):
     main.add_tools("ssh-keygen")
     main.ready("one", "two")

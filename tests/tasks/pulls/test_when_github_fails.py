@@ -62,6 +62,7 @@ def test_a_fault_at_each_call_gives_one_pull_request_and_no_repeated_comment(pr,
     assert Counter(command for _, command, _ in struck)["POST"] == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("failure", "cause", "is_asked_again"),
     [
@@ -97,6 +98,7 @@ def test_a_tick_does_not_wait_for_github(pr, github, monkeypatch):
     assert (pr.drain(), pr.loop.troubles) == ({}, "")
 
 
+@pytest.mark.slow
 def test_a_push_that_is_refused_holds_up_no_other_task(pr):
     hook = pr.remote.path / "hooks/update"
     hook.write_text('#!/bin/sh\ncase $1 in *one) echo "no workflow scope" >&2; exit 1;; esac\n')
@@ -107,6 +109,7 @@ def test_a_push_that_is_refused_holds_up_no_other_task(pr):
     assert pr.poll() == {"one": "landing", "two": "landing"}
 
 
+@pytest.mark.slow
 def test_no_worker_is_paid_while_origin_cannot_be_fetched(pr):
     away = pr.remote.path.rename(pr.remote.path.with_name("away"))
     pr.github.failure = 502, b"", {"Retry-After": "0"}
