@@ -148,6 +148,12 @@ class GitModel:
         old, new = self._files(start), self._files(end)
         return "".join(f"+{path} {_id(old.get(path))} {_id(new.get(path))}\n" for path in _differing(old, new))
 
+    def _changed_files(self, commit, *starts):
+        new, starts = self._files(commit), starts or self._commits[commit].parents
+        olds = [self._files(start) for start in starts] or [{}]
+        entries = [f":M\0{path}\0" for old in olds for path in _differing(old, new)]
+        return "".join([f"{commit}\0", *entries]) if entries else ""
+
     def _set(self, ref, commit):
         self._refs[ref] = commit
         if ref == HEADS + "main":
@@ -201,6 +207,9 @@ class GitModel:
     def git_rev_list(self, _folder, options, words, _stdin):
         if "--walk-reflogs" in options:
             return "\n".join(self._reflog)
+        if "..." in words[0]:
+            one, other = map(self._history, words[0].split("..."))
+            return "\n".join(sorted(one ^ other))
         commits = sorted(self._history(words[0]) - self._history(words[1].removeprefix("^")))
         return "\n".join(each for each in commits if len(self._commits[each].parents) == 1)
 
@@ -221,6 +230,8 @@ class GitModel:
         return self._files(commit).get(path) if path else self._blobs[commit]
 
     def git_diff_tree(self, _folder, options, words, stdin):
+        if "--stdin" in options and "-z" in options:
+            return "".join(self._changed_files(*line.split()) for line in stdin.splitlines())
         if "--stdin" in options:
             return "\n".join(self._patch(f"{commit}^", commit) for commit in stdin.split())
         if "-p" in options:
