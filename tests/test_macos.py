@@ -16,7 +16,7 @@ from watchdog.observers import Observer
 from looop.host import files, trees
 from looop.model.errors import Refused
 from looop.pulse.watcher import Watcher
-from looop.setup import mac_checkup
+from looop.setup import macos
 from looop.setup.service import NO_DESKTOP, Service
 from looop.store.settings import read_settings
 from tests.support.loop import is_alive, until
@@ -35,12 +35,12 @@ def hide_the_environment_of(monkeypatch, program):
 
 
 def findings(loop):
-    return list(mac_checkup.findings(loop.profile, read_settings(loop.profile)))
+    return list(macos.findings(loop.profile, read_settings(loop.profile)))
 
 
 @pytest.fixture
 def mac(loop, monkeypatch):
-    monkeypatch.setattr(mac_checkup, "_ON_A_MAC", True)
+    monkeypatch.setattr(macos, "_ON_A_MAC", True)
     launchctl(loop, "true")
 
 
@@ -146,6 +146,6 @@ class TestDoctor:
         assert "may run on" in message
 
     def test_on_another_system_it_has_nothing_to_say(self, loop, monkeypatch):
-        monkeypatch.setattr(mac_checkup, "_ON_A_MAC", False)
+        monkeypatch.setattr(macos, "_ON_A_MAC", False)
         launchctl(loop, "exit 125")
         assert findings(loop) == []

@@ -7,7 +7,7 @@ import typer
 
 from looop.cli.console import profile_of, say
 from looop.pulse import daemon
-from looop.setup.mac_checkup import guarded_folders
+from looop.setup.macos import guarded_folders
 from looop.setup.service import NATIVE, Manager, Service
 from looop.store.settings import read_settings
 

@@ -11,7 +11,7 @@ from looop.pulse.requests import submit
 from looop.repos.folder import RepoFolder
 from looop.runners.environment import find_program
 from looop.sandbox.grants import grants, sandbox_works, why_no_sandbox
-from looop.setup import live_checkup
+from looop.setup.checkup import trial
 from looop.setup.checkup.finding import Finding
 from looop.setup.programs import missing_program
 from looop.store import seed
@@ -87,7 +87,7 @@ def check_live_worker(profile: Profile, settings: Settings) -> Iterator[Finding]
     if not settings.can_work(settings.worker_runner_name):
         return
     try:
-        was_tried, message = live_checkup.try_a_worker(profile)
+        was_tried, message = trial.try_a_worker(profile)
         yield Finding("worker", "ok" if was_tried else "note", message)
     except LooopError as error:
         yield Finding("worker", "fail", str(error), f"`looop worker log {TRIAL_ID}` shows what it said")

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterator
 
 from looop.model.settings import Settings
-from looop.setup import mac_checkup
+from looop.setup import macos
 from looop.setup.checkup.finding import Finding
 from looop.setup.service import Service
 from looop.status.health import Health
@@ -56,4 +56,4 @@ def check_service(profile: Profile, _settings: Settings) -> Iterator[Finding]:
 
 
 def check_macos(profile: Profile, settings: Settings) -> Iterator[Finding]:
-    return (Finding("macos", "note", message, fix) for message, fix in mac_checkup.findings(profile, settings))
+    return (Finding("macos", "note", message, fix) for message, fix in macos.findings(profile, settings))

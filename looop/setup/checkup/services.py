@@ -9,7 +9,7 @@ from looop.model import fixes
 from looop.model.settings import Settings
 from looop.model.text import plural
 from looop.setup.checkup.finding import Finding, failures
-from looop.setup.github_checkup import problems_of
+from looop.setup.checkup.github import problems_of
 from looop.store import chat, outbox, syncs
 from looop.store.profile import Profile
 
