@@ -86,5 +86,7 @@ def button(where, name):
 
 def press(where, name, told):
     """Waits until the page says what came of it."""
+    toast = getattr(where, "page", where).locator("#toast")
+    toast.evaluate("toast => toast.replaceChildren()")
     button(where, name).click()
-    expect(getattr(where, "page", where).locator("#toast")).to_contain_text(told)
+    expect(toast).to_contain_text(told)

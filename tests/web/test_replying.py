@@ -19,10 +19,19 @@ def asking(loop, *steps):
     return [loop.tick(1, force=True).ask for _ in steps]
 
 
-def test_dismiss_sends_no_draft(loop, tabs):
+@pytest.mark.parametrize("is_late", [False, True])
+def test_dismiss_sends_no_draft(loop, tabs, is_late):
     asking(loop, QUESTION)
     page = tabs.open()
     page.get_by_label("Your answer").fill("yes drop production unless")
+
+    def answer_once_the_card_is_gone(route):
+        response = route.fetch(headers={"Origin": tabs.server.origin})
+        expect(page.locator(".ask")).to_have_count(0)
+        route.fulfill(response=response)
+
+    if is_late:
+        page.route("**/do/*", answer_once_the_card_is_gone)
     press(page, "Dismiss", "denied")
     expect(page.locator("#inbox")).to_have_text("Nothing needs you.")
     until(lambda: not list(loop.profile.drafts.iterdir()))

@@ -24,6 +24,11 @@ function keepDraft(form, fields) {
   setConnection(connection);
 }
 
+function dropDraft(form) {
+  typedInto.delete(form);
+  keepDraft(form, {});
+}
+
 export function holdMovedButtons(patch) {
   const describe = (button) => {
     const { x, y } = button.getBoundingClientRect();
@@ -66,7 +71,8 @@ async function send(form, button) {
   try {
     const response = await fetch(button.formAction, { method: "POST", body });
     tell(await response.text(), !response.ok);
-    if (response.ok) form.reset();
+    if (response.ok && form.isConnected) form.reset();
+    else if (response.ok) dropDraft(form); // What came of it was quicker than the answer, and took the form away.
   } catch {
     tell("There is no answer from <code>looop ui</code>, so that may not have been done.", true);
   }
@@ -97,7 +103,4 @@ document.addEventListener("input", ({ target: field }) => {
   keepDraft(form, { [field.name]: field.value, ...(base && { base: base.value }) });
 });
 
-document.addEventListener("reset", ({ target: form }) => {
-  typedInto.delete(form);
-  keepDraft(form, {});
-});
+document.addEventListener("reset", ({ target }) => dropDraft(target));
