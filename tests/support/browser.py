@@ -86,7 +86,9 @@ def button(where, name):
 
 def press(where, name, told):
     """Waits until the page says what came of it."""
-    toast = getattr(where, "page", where).locator("#toast")
+    page = getattr(where, "page", where)
+    page.wait_for_load_state()
+    toast = page.locator("#toast")
     toast.evaluate("toast => toast.replaceChildren()")
     button(where, name).click()
     expect(toast).to_contain_text(told)

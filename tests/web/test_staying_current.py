@@ -72,6 +72,17 @@ def test_a_draft_outlives_a_restart(loop, tabs):
     expect(tabs.open().get_by_label("Your answer")).to_have_value("Only after five")
 
 
+def test_what_is_typed_before_the_scripts_have_run_stays(loop, tabs):
+    page, held = tabs.open(), []
+    page.route("**/forms.js", lambda route: held.append(route))
+    page.goto(tabs.server.url("/tasks"), wait_until="commit")
+    page.get_by_label("What is to be done?").fill("Be quick")
+    until(lambda: page.wait_for_timeout(10) or held)[0].continue_()
+    loop.cli("pause")
+    expect(button(page, "Resume")).to_be_visible()
+    expect(page.get_by_label("What is to be done?")).to_have_value("Be quick")
+
+
 def test_a_send_that_fails_says_so_in_plain_words_and_keeps_the_text(loop, tabs):
     loop.then(QUESTION)
     loop.tick()

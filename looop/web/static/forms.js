@@ -24,6 +24,14 @@ function keepDraft(form, fields) {
   setConnection(connection);
 }
 
+function noteTyping(field) {
+  const { form } = field;
+  typedInto.add(form);
+  if (form.method !== "post") return;
+  const base = form.elements.base; // An edit stays bound to the text that it began from.
+  keepDraft(form, { [field.name]: field.value, ...(base && { base: base.value }) });
+}
+
 function dropDraft(form) {
   typedInto.delete(form);
   keepDraft(form, {});
@@ -95,12 +103,11 @@ document.addEventListener("submit", async (event) => {
   markButtons();
 });
 
-document.addEventListener("input", ({ target: field }) => {
-  const { form } = field;
-  typedInto.add(form);
-  if (form.method !== "post") return;
-  const base = form.elements.base; // An edit stays bound to the text that it began from.
-  keepDraft(form, { [field.name]: field.value, ...(base && { base: base.value }) });
-});
+document.addEventListener("input", ({ target }) => noteTyping(target));
 
 document.addEventListener("reset", ({ target }) => dropDraft(target));
+
+// A quick person may have begun before this script ran.
+for (const field of document.querySelectorAll("input, textarea")) {
+  if (field.value !== field.defaultValue) noteTyping(field);
+}
