@@ -10,7 +10,7 @@ from looop.model.tasks import Task
 from looop.repos.source import Source
 from looop.store.profile import Profile
 from looop.store.settings import read_settings
-from looop.store.worker_folder import WorkerFolder
+from looop.tasks.diffs import results_of
 from looop.tasks.landing.entering import as_it_would_land
 
 MAX_BYTES = 64 * 1024 * 1024
@@ -31,7 +31,7 @@ class Change:
 
     def _holder(self) -> Git:
         profile = self.profile
-        results = Git(WorkerFolder.of(profile, self.task.id).git, profile.user_env)
+        results = results_of(profile, self.task.id)
         if results.folder.exists() and results.succeeds("cat-file", "-e", self.commit):
             return results
         repo = read_settings(profile).repo_named(str(self.task.repo))

@@ -38,6 +38,7 @@ class Health:
     paused: bool
     vitals: Vitals
     settings: Settings | None
+    ledger: Ledger
     budget: Budget
     quotas: dict[str, list[Quota]]
     waiting_asks: list[str]
@@ -106,6 +107,7 @@ class Health:
             paused=profile.paused.exists(),
             vitals=vitals,
             settings=settings,
+            ledger=ledger,
             budget=budget,
             quotas=state.current_quotas(profile.clock()),
             waiting_asks=waiting,

@@ -14,7 +14,6 @@ from looop.model.text import one_line, usd
 from looop.model.waiting import local_day, utc_time
 from looop.status.health import Health
 from looop.store import tasks
-from looop.store.ledger import Ledger
 from looop.store.profile import Profile
 
 COUNTED_ENDINGS = 1_000
@@ -61,7 +60,7 @@ class Inbox:
         first_day = local_day(min([profile.clock(), *(task.created for task in needy), *(ask.ts for ask in waiting)]))
         since = datetime.combine(first_day, datetime.min.time()).timestamp()
         ended = Counter(state for ts, _, state in tasks.lately_ended(profile, COUNTED_ENDINGS) if ts >= since)
-        days = Ledger(profile).totals().days
+        days = health.ledger.totals().days
         return cls(since, dict(ended), sum(day["usd"] for name, day in days.items() if name >= str(first_day)), items)
 
     @property

@@ -7,9 +7,9 @@ from pathlib import Path
 from looop.model.asks import Ask
 from looop.model.settings import Settings
 from looop.model.tasks import Task
-from looop.status.tasks import TaskViews
 from looop.store import asks, tasks
 from looop.store.profile import Profile
+from looop.store.settings import settings_in_force
 from looop.store.writer import read_state
 
 COARSEST_MTIME_S = 2
@@ -40,8 +40,8 @@ class Waiting:
         for ask in open_asks:
             if ask.id not in approved:
                 found[f"ask {ask.id}"] = ask
-        settings = TaskViews(self._profile).settings
-        for task in sorted(tasks.read(self._profile, "inbox"), key=lambda task: (task.created, task.order)):
+        settings = settings_in_force(self._profile)
+        for task in sorted(tasks.read(self._profile, "inbox"), key=lambda task: task.seniority):
             if _awaits_a_word(task, settings):
                 found[f"task {task.turn_id} {task.commit} {task.ended}"] = task
         return found

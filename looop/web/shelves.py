@@ -16,9 +16,6 @@ class Shelves:
         self._guard = threading.Lock()
         self._listings = {shelf: Listing(profile.tasks / shelf, partial(self._load, shelf)) for shelf in tasks.SHELVES}
 
-    def ids(self, shelf: Shelf) -> list[str]:
-        return tasks.ids(self._profile, shelf)
-
     def read(self, shelf: Shelf) -> list[Task]:
         with self._guard:
             return list(self._listings[shelf].refresh().values())

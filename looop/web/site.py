@@ -16,6 +16,7 @@ from looop.model.text import digest, plural, printable, usd
 from looop.model.waiting import local_time, span
 from looop.status.health import Health
 from looop.status.summary import money_in_words, pulse_in_words
+from looop.store import tasks
 from looop.store.profile import Profile
 from looop.web.diffs import Diffs
 from looop.web.drafts import Drafts
@@ -83,7 +84,7 @@ class Site:
             health=health,
             pulse=pulse_in_words(health, self.profile.clock()),
             money=money_in_words(health),
-            waiting=len({*self.shelves.ids("inbox"), *(ask.task or ask.id for ask in health.unanswered_asks)}),
+            waiting=len({*tasks.ids(self.profile, "inbox"), *(ask.task or ask.id for ask in health.unanswered_asks)}),
             **screen.values,
         )
 

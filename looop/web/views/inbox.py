@@ -12,6 +12,7 @@ from looop.web.site import Screen, Visit
 from looop.web.views import history
 from looop.web.views.asks import AskCard, cards_of
 from looop.web.views.spend import Chart
+from looop.web.views.task_list import OPEN_STATES
 
 SHOWN_IN_A_GROUP = 6
 SHOWN_MOVES = 5
@@ -49,6 +50,7 @@ def view(visit: Visit) -> Screen:
         "cards": cards,
         "groups": [group for group in groups if group.items],
         "commits": {task.id: task.change[1] for task in needy if task.change},
+        "open_states": OPEN_STATES,
         "counts": _open_states(visit, [*needy, *active]),
         "workers": [fleet.status_of(visit.profile, task) for task in active if task.turn],
         "chart": Chart.of(health),

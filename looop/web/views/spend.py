@@ -7,7 +7,6 @@ from looop.model.frozen import frozen
 from looop.model.waiting import local_day
 from looop.status.cost import Spending, quota_in_words
 from looop.status.health import Health
-from looop.store.ledger import Ledger
 from looop.web.site import Screen, Visit
 
 CHART_DAYS = 14
@@ -20,7 +19,7 @@ class Chart:
 
     @classmethod
     def of(cls, health: Health) -> Self:
-        totals, today = Ledger(health.profile).totals(), local_day(health.profile.clock())
+        totals, today = health.ledger.totals(), local_day(health.profile.clock())
         days = [today - timedelta(days=back) for back in reversed(range(CHART_DAYS))]
         return cls([(day, totals.day_usd(str(day))) for day in days], health.budget.cap_usd)
 
@@ -31,7 +30,7 @@ class Chart:
 
 def view(visit: Visit) -> Screen:
     health = visit.health
-    totals = Ledger(visit.profile).totals()
+    totals = health.ledger.totals()
     values = {
         "chart": Chart.of(health),
         "spending": Spending(totals, health.budget, dict(sorted(totals.days.items())), health.quotas),

@@ -40,7 +40,7 @@ def view(visit: Visit) -> Screen:
 
 def _ended(visit: Visit) -> dict[str, str]:
     """The state of each, the latest first. No task's own file is read."""
-    still_ended, found = set(visit.site.shelves.ids("ended")), dict[str, str]()
+    still_ended, found = set(tasks.ids(visit.profile, "ended")), dict[str, str]()
     for _, task_id, state in reversed(tasks.lately_ended(visit.profile, sys.maxsize)):
         if task_id in still_ended:
             found.setdefault(task_id, state)
