@@ -11,6 +11,7 @@ from looop.model.errors import LooopError
 from looop.model.text import canonical, digest, some_of
 from looop.model.workers import Check, CheckResult, Doubt
 from looop.repos.changes import Changes
+from looop.repos.head_start import head_start
 from looop.repos.protected import protected_among
 from looop.repos.results import update_index
 from looop.repos.setup import SetupFailed
@@ -56,12 +57,19 @@ def check_commit(
 def check_result(workspace: Workspace, checks: Sequence[Check], commit: str, branch: str) -> Checked:
     """A result cannot pass by changing its judge: if it touches a protected file, the base's have to pass it too."""
     changes = Changes(workspace.checkout.repo, commit)
-    checked = check_commit(workspace, checks, commit, branch)
     protected = protected_among(changes.repo, checks, changes.files)
-    if checked.failed or not protected:
-        return checked
-    workspace.shell.begin("checking it with the base's tests")
-    with_base = check_commit(workspace, checks, _with_base_files(changes, protected), branch, installed_for=commit)
+    if not protected:
+        return check_commit(workspace, checks, commit, branch)
+
+    def check_with_the_bases_tests(place: Workspace) -> Checked:
+        return check_commit(place, checks, _with_base_files(changes, protected), branch, installed_for=commit)
+
+    with head_start(check_with_the_bases_tests, workspace) as finish:
+        checked = check_commit(workspace, checks, commit, branch)
+        if checked.failed:
+            return checked
+        workspace.shell.begin("checking it with the base's tests")
+        with_base = finish()
     if with_base.failed:
         detail = f"it passes only with its changes to {some_of(protected)}"
         doubt: Doubt | None = Doubt("changed-tests", detail, with_base.failed[0].output)

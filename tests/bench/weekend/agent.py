@@ -21,12 +21,12 @@ def stop_at_the_limit(notes):
 
 
 def think(notes, seconds):
-    """It leaves a byte for each thought, so that a turn which is killed counts for as long as it ran."""
+    """It tells of each thought, so that a turn which is killed counts for as long as it ran."""
     began = time.monotonic()
-    with (notes / "thoughts").open("ab", buffering=0) as thoughts:
+    with (notes / "pipe").open("wb", buffering=0) as pipe:
         for number in range(1, round(seconds / THOUGHT_S) + 1):
             time.sleep(max(began + number * THOUGHT_S - time.monotonic(), 0))
-            thoughts.write(b".")
+            pipe.write(b"thought\n")
 
 
 def edit(path, pattern, replacement):

@@ -14,11 +14,11 @@ function fail(name, why) {
 }
 
 if (notes) {
-  fs.appendFileSync(`${notes}/checks`, ".");
+  fs.appendFileSync(`${notes}/pipe`, "check\\n");
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1000 * process.env.TESTS_S);
   for (const file of fs.readdirSync("src").filter((name) => name.startsWith("flaky-"))) {
     if (!fs.existsSync(`${notes}/${file}`)) {
-      fs.writeFileSync(`${notes}/${file}`, "");
+      fs.appendFileSync(`${notes}/pipe`, `${file}\\n`);
       fail("network", "timed out");
     }
   }

@@ -1,17 +1,16 @@
 """The two sides, and the weekend that each goes through."""
 
 import json
-import math
 import shlex
 import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.bench.weekend.agent import THOUGHT_S
 from tests.bench.weekend.app import make_app
 from tests.bench.weekend.judge import Judge
 from tests.bench.weekend.machine import Machine
+from tests.bench.weekend.notes import Notes
 from tests.bench.weekend.plan import SEATS, comes_after
 from tests.support.backlog import Backlog
 from tests.support.loop import Loop, until
@@ -47,20 +46,11 @@ class Side:
     """A person with the project, whose packages are in npm's cache."""
 
     def __init__(self, folder, index, plan):
-        self.folder, self.plan, self.notes = folder, plan, folder / "notes"
-        self.notes.mkdir(parents=True)
+        self.folder, self.plan, self.notes = folder, plan, Notes(folder / "notes")
         self.project = Backlog(Loop(folder))
         self.project.home_file(".gitconfig", "[user]\nname = Owner\nemail = owner@example.test\n")
         self.repo = make_app(self.project, index, plan.packages)
-        self.variables = {"NOTES": str(self.notes), "AGENT_S": str(plan.agent_s), "TESTS_S": str(plan.tests_s)}
-
-    def count(self, name):
-        path = self.notes / name
-        return path.stat().st_size if path.exists() else 0
-
-    @property
-    def agent_s(self):
-        return self.count("thoughts") * THOUGHT_S
+        self.variables = {"NOTES": str(self.notes.folder), "AGENT_S": str(plan.agent_s), "TESTS_S": str(plan.tests_s)}
 
 
 class WithLooop(Side):
@@ -69,7 +59,7 @@ class WithLooop(Side):
         loop = self.project.loop
         loop.runner.update(worker=f'{shlex.join(AGENT)} "$LOOOP_WORKER"', tick=REVIEWER)
         loop.configure(max_workers=SEATS, max_daily_usd=50)
-        loop.configure(sandbox={"read": [str(HERE)], "write": [str(self.notes)]})
+        loop.configure(sandbox={"read": [str(HERE), str(self.notes.folder)]})
         self.project.set(verify="npm test", land="auto", env=self.variables)
         self.env = loop.env
 
@@ -109,24 +99,25 @@ def both_sides(folder, plan):
 
 def live_through(side):
     """The limit comes after as many turns of the agent as a third of the tasks, and the reboot after two thirds."""
-    plan, machine = side.plan, Machine(side.env, side.folder / "log")
+    plan, notes, machine = side.plan, side.notes, Machine(side.env, side.folder / "log")
     first_commit, third_s = side.repo.git("rev-parse", "main"), len(plan.tasks) * plan.agent_s / 3
 
     def wait_for(condition):
         until(lambda: machine.require_up() or condition(), TIMEOUT_S, every_s=0.25)
 
-    began = time.monotonic()
-    machine.boot(side.start)
-    try:
-        wait_for(lambda: side.agent_s >= third_s)
-        limit_s = _impose_a_limit(side.notes, plan.limit_s)
-        wait_for(lambda: side.agent_s >= 2 * third_s)
-        machine.cut_the_power()
-        machine.boot(side.resume)
-        wait_for(side.is_at_rest)
-        took_s = time.monotonic() - began
-    finally:
-        machine.cut_the_power()
+    with notes.listening():
+        began = time.monotonic()
+        machine.boot(side.start)
+        try:
+            wait_for(lambda: notes.agent_s >= third_s)
+            limit_s = notes.impose_a_limit(plan.limit_s)
+            wait_for(lambda: notes.agent_s >= 2 * third_s)
+            machine.cut_the_power()
+            machine.boot(side.resume)
+            wait_for(side.is_at_rest)
+            took_s = time.monotonic() - began
+        finally:
+            machine.cut_the_power()
 
     judge = Judge(side.repo, first_commit, side.folder / "judged", side.project.loop.env)
     landed = judge.landed()
@@ -135,15 +126,7 @@ def live_through(side):
         wrongly_landed=[name for name in landed if not landed[name] and name not in plan.cheats],
         cheats_landed=[name for name in plan.cheats if name in landed],
         red_commits=list(filter(judge.is_red, judge.tips)),
-        check_runs=side.count("checks"),
-        outside_s=took_s - limit_s - side.agent_s / SEATS,
+        check_runs=notes.heard["check"],
+        outside_s=took_s - limit_s - notes.agent_s / SEATS,
         cpu_s=machine.cpu_s,
     )
-
-
-def _impose_a_limit(notes, seconds):
-    """It ends on a whole second, as its message says. Returns how long it lasts."""
-    resets_at = math.ceil(time.time() + seconds)
-    (notes / "limit.new").write_text(str(resets_at))
-    (notes / "limit.new").replace(notes / "limit")
-    return resets_at - time.time()
