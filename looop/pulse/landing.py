@@ -50,7 +50,7 @@ def land(writer: Writer, settings: Settings, request: LandTasks) -> str:
     """Commits. A task that is landing already is tried again at once."""
     profile = writer.profile
     named = [tasks.require(profile, task_id) for task_id in dict.fromkeys(request.tasks)]
-    named = [entering.as_it_would_land(profile, settings, task) for task in named]
+    named = entering.as_they_would_land(profile, settings, named)
     for task in (task for task in named if task.id in request.shown):
         entering.require_shown(task, request.shown[task.id])
     new = [_with_a_persons_leave(writer, settings, task) for task in named if task.state not in ("landing", "landed")]

@@ -83,7 +83,7 @@ class TaskRequests:
         if request.shown is not None:
             task = tasks.require(profile, request.task)
             with suppress(LooopError):  # It can be dropped even when its repo is gone.
-                task = entering.as_it_would_land(profile, self.settings, task)
+                [task] = entering.as_they_would_land(profile, self.settings, [task])
             entering.require_shown(task, request.shown)
         if request.kind == "revise":
             task = tasks.require(profile, request.task)

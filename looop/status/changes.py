@@ -11,7 +11,7 @@ from looop.repos.source import Source
 from looop.store.profile import Profile
 from looop.store.settings import read_settings
 from looop.tasks.diffs import results_of
-from looop.tasks.landing.entering import as_it_would_land
+from looop.tasks.landing.entering import as_they_would_land
 
 MAX_BYTES = 64 * 1024 * 1024
 
@@ -40,7 +40,7 @@ class Change:
 
 def change_of(profile: Profile, task: Task) -> Change | None:
     with suppress(LooopError):  # Its own result can be read even while its repo cannot.
-        task = as_it_would_land(profile, read_settings(profile), task)
+        [task] = as_they_would_land(profile, read_settings(profile), [task])
     return Change(profile, task, *task.change) if task.change and task.repo else None
 
 

@@ -46,16 +46,19 @@ def require_shown(task: Task, shown: str) -> None:
         raise Refused(f"task {task.id} has changed since you were shown it; look at it again")
 
 
-def as_it_would_land(profile: Profile, settings: Settings, task: Task) -> Task:
-    if not task.may_land:
-        return task
-    source, branch = Source.with_its_branch(profile, settings, task.repo)
-    return as_on_its_branch(source, branch.tip, task)
+def as_they_would_land(profile: Profile, settings: Settings, named: Sequence[Task]) -> list[Task]:
+    """With what the person has committed on their branches, also after a rebase. git lists those once for each repo."""
+    found = {task.id: task for task in named}
+    landable = [task for task in named if task.may_land]
+    for repo in {task.repo for task in landable}:
+        source, branch = Source.with_its_branch(profile, settings, repo)
+        heads = branches_of(source, "looop")
+        for task in (task for task in landable if task.repo == repo):
+            found[task.id] = _at_its_head(source, branch.tip, task, heads.get(task.branch or ""))
+    return list(found.values())
 
 
-def as_on_its_branch(source: Source, tip: str, task: Task) -> Task:
-    """With what the person has committed there, also after a rebase."""
-    head = branches_of(source, "looop").get(task.branch or "")
+def _at_its_head(source: Source, tip: str, task: Task, head: str | None) -> Task:
     if not (head and task.change) or head == task.commit:
         return task
     start, fork = task.change[0], source.git.run("merge-base", tip, head).stdout.decode().strip()
