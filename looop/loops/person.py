@@ -10,7 +10,6 @@ from looop.loops.wording import STATES
 from looop.model.errors import LooopError, Refused
 from looop.model.loop_runs import Run
 from looop.model.provenance import Provenance, Step
-from looop.model.requests import A_PERSON
 from looop.model.seals import Seal
 from looop.repos.source import Source
 from looop.snapshots.chain import Chain, seal
@@ -30,7 +29,7 @@ def drop(writer: Writer, run_id: str, by: str) -> str:
     return "dropped"
 
 
-def accept(writer: Writer, run_id: str, by: str = A_PERSON) -> str:
+def accept(writer: Writer, run_id: str, by: str) -> str:
     profile, run = writer.profile, loop_runs.find(writer.profile, run_id)
     if run.state in ("RUNNING", "BLOCKED") or (run.person and run.branch):
         state = f"is already {run.person}" if run.person else STATES[run.state]
@@ -49,13 +48,13 @@ def accept(writer: Writer, run_id: str, by: str = A_PERSON) -> str:
     return _settled(writer, replace(run, person="accepted"), f"accepted run {run.id}{where}", by, agrees=True)
 
 
-def reject(writer: Writer, run_id: str, by: str = A_PERSON) -> str:
+def reject(writer: Writer, run_id: str, by: str) -> str:
     run = loop_runs.find(writer.profile, run_id)
     if run.person == "rejected" or run.state == "BLOCKED":
         raise Refused(f"run {run.id} is already {run.person or 'blocked'}, so there is nothing to reject")
     said = f"rejected run {run.id}"
     if run.state == "RUNNING":
-        steering.stop(writer, tasks.require(writer.profile, run.id), "stopped by a person: its run was rejected")
+        steering.stop(writer, tasks.require(writer.profile, run.id), f"stopped by {by}: its run was rejected")
         run = replace(loop_runs.find(writer.profile, run_id), state="BLOCKED", rule="person", why="a person stopped it")
     if (task := tasks.load(writer, run.id)) and task.state == "landed":
         said += f"; it has landed, and `looop task revert {run.id}` takes it back"
@@ -67,13 +66,13 @@ def reject(writer: Writer, run_id: str, by: str = A_PERSON) -> str:
     return _settled(writer, replace(run, person="rejected"), said, by, agrees=False)
 
 
-def reset(writer: Writer, name: str) -> str:
+def reset(writer: Writer, name: str, by: str) -> str:
     profile, line = writer.profile, f"reset the breakers of {f'loop {name}' if name else 'all loops'}"
-    sealed = _seal(writer, line, A_PERSON, {"reset": name or "all"})
+    sealed = _seal(writer, line, by, {"reset": name or "all"})
     changes = [recording(writer, Ruled(profile.clock(), "reset", name, sealed.id))]
     expired = sorted({loop for loop in Breakers.read(profile).expired.values() if name in ("", loop)})
     remark = f"; {', '.join(expired)} still approves nothing with the spec that you rejected thrice" if expired else ""
-    writer.stage(*changes, journal.entry(profile, f"{line} — by a person", sealed))
+    writer.stage(*changes, journal.entry(profile, f"{line} — by {by}", sealed))
     return line + remark
 
 

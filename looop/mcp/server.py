@@ -12,7 +12,7 @@ from pydantic import Field
 from looop import __version__
 from looop.model.actions import ArchiveGoal, WriteGoal
 from looop.model.errors import LooopError, cause_of
-from looop.model.requests import AddTasks, Edit, NewTask
+from looop.model.requests import YOUR_AGENT, AddTasks, Edit, NewTask
 from looop.model.schema import validate
 from looop.model.text import clip
 from looop.pulse.requests import submit
@@ -94,7 +94,7 @@ class Tools:
     ) -> Json:
         """Queue work for an agent, which costs money. Its result is a branch. You cannot land it."""
         request = AddTasks([NewTask(prompt, id)], repo, after or [], by_agent=True)
-        return {"result": submit(self._profile, request.checked())}
+        return {"result": submit(self._profile, request.checked(), by=YOUR_AGENT)}
 
     def goals(self) -> Json:
         """Each goal's id, author and title."""
@@ -107,7 +107,8 @@ class Tools:
     def write_goal(self, id: str, body: str) -> Json:
         """Create or replace a goal, in Markdown. This wakes the decider, which costs money. Replaced text is kept."""
         action = validate(WriteGoal, {"id": id, "body": body}, "goal")
-        return {"result": submit(self._profile, Edit(action, policy.digest_of(self._profile, action.target)))}
+        edit = Edit(action, policy.digest_of(self._profile, action.target))
+        return {"result": submit(self._profile, edit, by=YOUR_AGENT)}
 
 
 def server_for(profile: Profile) -> MCPServer:

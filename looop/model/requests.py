@@ -12,7 +12,8 @@ from looop.model.schema import Name, validate
 from looop.model.workers import CheckResult
 
 A_PERSON = "a person"
-"""Who a request is from, unless it says more: who that is, or where they were."""
+"""Who a request is from, unless its envelope says more: who that is, or where they were."""
+YOUR_AGENT = "your agent, through MCP"
 
 
 @frozen
@@ -25,7 +26,6 @@ class Respond:
     kind: Literal["approve", "deny", "answer"]
     ask: str
     text: str = ""
-    by: str = A_PERSON
 
 
 @frozen
@@ -132,7 +132,6 @@ class ChangeTask:
     budget_usd: float | None = None
     shown: str | None = None
     """The commit that the person had before them, or empty if it had none. Other work is not touched."""
-    by: str = A_PERSON
 
 
 @frozen
@@ -142,7 +141,6 @@ class LandTasks:
     tasks: list[str]
     shown: dict[str, str] = field(default_factory=dict)
     """By task, the commit that the person had before them. No other lands."""
-    by: str = A_PERSON
     kind: Literal["land"] = "land"
 
 

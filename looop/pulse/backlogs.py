@@ -52,7 +52,7 @@ def _follow(writer: Writer, settings: Settings, name: str, file: str) -> None:
     requested = TaskRequests(writer, settings, os.urandom(8).hex())
     _drop_the_unbegun(requested, name, set(last.keys) - set(keys), file)
     request = AddTasks([NewTask(item) for item in items], name, backlog=str(source.path / file))
-    add_tasks(writer, settings, request, requested.request_id, is_unattended=True)
+    add_tasks(writer, settings, request, requested.request_id, requested.by, is_unattended=True)
     writer.stage(commits.put(record, LastRead(blob, keys)))
 
 

@@ -46,7 +46,7 @@ def catch_up_on_landings(writer: Writer, settings: Settings) -> None:
             queue.catch_up()
 
 
-def land(writer: Writer, settings: Settings, request: LandTasks) -> str:
+def land(writer: Writer, settings: Settings, request: LandTasks, by: str) -> str:
     """Commits. A task that is landing already is tried again at once."""
     profile = writer.profile
     named = [tasks.require(profile, task_id) for task_id in dict.fromkeys(request.tasks)]
@@ -58,7 +58,7 @@ def land(writer: Writer, settings: Settings, request: LandTasks) -> str:
     for task in (*new, *again):
         writer.stage(*tasks.saving(profile, task))
     if new:
-        writer.stage(journal.entry(profile, f"land {some_of([task.id for task in new], 20)} — by {request.by}"))
+        writer.stage(journal.entry(profile, f"land {some_of([task.id for task in new], 20)} — by {by}"))
     writer.commit()
     for queue in _queues(writer, settings):
         queue.try_afresh()
@@ -68,7 +68,7 @@ def land(writer: Writer, settings: Settings, request: LandTasks) -> str:
     return f"landing {some_of(unlanded, 10)}" if unlanded else "that has already landed"
 
 
-def revert(writer: Writer, settings: Settings, request: ChangeTask, request_id: str) -> str:
+def revert(writer: Writer, settings: Settings, request: ChangeTask, request_id: str, by: str) -> str:
     """Commits."""
     profile, task_id = writer.profile, request.task
     landed, own_id = tasks.require(profile, task_id), entering.revert_id(task_id)
@@ -82,7 +82,7 @@ def revert(writer: Writer, settings: Settings, request: ChangeTask, request_id: 
     blank = adding.new_task(writer, settings, request_id, "person", repo=landed.repo, runner=None)
     source, _ = Source.with_its_branch(profile, settings, landed.repo)
     adding.add(writer, [entering.taking_back(source, landed, replace(blank, id=own_id))])
-    writer.commit(journal.entry(profile, f"revert {task_id}, as task {own_id} — by {request.by}"))
+    writer.commit(journal.entry(profile, f"revert {task_id}, as task {own_id} — by {by}"))
     go_on(writer, settings)
     return f"landing {own_id}"
 

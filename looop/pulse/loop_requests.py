@@ -33,13 +33,13 @@ def edit_loops(writer: Writer, request: AddLoop | LoopRequest) -> Applied:
     return f"removed loop {request.name}; its runs and branches stay", []
 
 
-def apply_to_runs(writer: Writer, settings: Settings, request: LoopRequest) -> str:
+def apply_to_runs(writer: Writer, settings: Settings, request: LoopRequest, by: str) -> str:
     if request.kind == "reset":
-        return person.reset(writer, request.name)
+        return person.reset(writer, request.name, by)
     if request.kind != "start":
-        return (person.accept if request.kind == "accept" else person.reject)(writer, request.name)
-    said = start_loop(writer, settings, request.name, "a person")
-    writer.stage(journal.entry(writer.profile, f"loop {request.name}: {said} — by a person"))
+        return (person.accept if request.kind == "accept" else person.reject)(writer, request.name, by)
+    said = start_loop(writer, settings, request.name, by)
+    writer.stage(journal.entry(writer.profile, f"loop {request.name}: {said} — by {by}"))
     return said
 
 

@@ -16,7 +16,7 @@ from looop.tasks import adding, backlog, recurring
 
 
 def add_tasks(
-    writer: Writer, settings: Settings, request: AddTasks, request_id: str, *, is_unattended: bool = False
+    writer: Writer, settings: Settings, request: AddTasks, request_id: str, by: str, *, is_unattended: bool = False
 ) -> str:
     """Stages them, and says what came of it."""
     source: Source = "decider" if request.by_agent else "person"
@@ -25,7 +25,7 @@ def add_tasks(
     blank = replace(blank, verify_cmd=request.verify, after=request.after, budget_usd=request.budget_usd)
     new = _named(writer, blank, request)
     if request.cron:
-        return _schedule(writer, new[0], request.cron)
+        return _schedule(writer, new[0], request.cron, by)
     if request.by_agent or (is_unattended and not blank.confined):
         adder = "Your agent" if request.by_agent else "The backlog"
         new = [
@@ -38,8 +38,7 @@ def add_tasks(
     if not new:
         return f"{request.backlog} has no new item"
     line = _in_words(new)
-    who = "your agent" if request.by_agent else "a person"
-    writer.stage(backlog.remembering(writer.profile, new), journal.entry(writer.profile, f"{line} — by {who}"))
+    writer.stage(backlog.remembering(writer.profile, new), journal.entry(writer.profile, f"{line} — by {by}"))
     return line
 
 
@@ -78,14 +77,14 @@ def _named(writer: Writer, blank: Task, request: AddTasks) -> list[Task]:
     return list(found.values())
 
 
-def _schedule(writer: Writer, template: Task, cron: str) -> str:
+def _schedule(writer: Writer, template: Task, cron: str, by: str) -> str:
     profile = writer.profile
     for earlier_id in template.after:
         tasks.require(profile, earlier_id)
     scheduled = recurring.scheduling(profile, template, cron)
     line = f"task {template.id} repeats on the schedule {cron!r}, first at {local_time(scheduled.timer.due)}"
     writer.stage(commits.put(tasks.path_of(profile, "cron", template.id), scheduled))
-    writer.stage(journal.entry(profile, f"{line} — by a person"))
+    writer.stage(journal.entry(profile, f"{line} — by {by}"))
     return line
 
 

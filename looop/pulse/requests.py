@@ -16,6 +16,7 @@ from looop.model.actions import FileAction, KillWorker, WorkerAction, WriteSched
 from looop.model.errors import BadInput, LooopError, Refused, Unanswered, cause_of
 from looop.model.frozen import frozen
 from looop.model.requests import (
+    A_PERSON,
     AddLoop,
     AddTasks,
     ChangeTask,
@@ -63,11 +64,11 @@ class RequestHandler:
     """None while something slow is under way: a request for a call, or about the history, then has to wait."""
 
 
-def submit(profile: Profile, request: Request, timeout_s: float = 30) -> str:
+def submit(profile: Profile, request: Request, timeout_s: float = 30, *, by: str = A_PERSON) -> str:
     """Has `request` applied, by whoever can. Returns the reply, or raises Refused with it."""
     if mailbox.VARIABLE in profile.environ:
         raise Refused("a worker cannot steer looop; `looop ask` puts a question to the person")
-    path = requests.drop_off(profile.require(), request)
+    path = requests.drop_off(profile.require(), request, by)
     deadline = time.monotonic() + timeout_s
     while time.monotonic() < deadline:
         if path.exists():
@@ -111,14 +112,14 @@ def apply_requests(handler: RequestHandler) -> list[Reply]:
     writer, replies = handler.writer, []
     for path in requests.pending(writer.profile):
         writer.commit()  # A commit that is still owed may be this request's.
-        envelope = writer.load(requests.Envelope, path)
+        envelope = writer.load(requests.STORED, path)
         if envelope is None or (
             isinstance(envelope.request, Probe | Replay | RecordEdits | Rollback) and not handler.should_stop
         ):
             continue
         try:
             with writer.all_or_nothing():
-                message, changes = _apply(handler, envelope.request, path)
+                message, changes = _apply(handler, envelope.request, envelope.by, path)
             reply = Reply(True, writer.profile.secrets.mask(message))
         except (LooopError, OSError) as error:
             reply, changes = Reply(False, writer.profile.secrets.mask(cause_of(error))), []
@@ -127,31 +128,37 @@ def apply_requests(handler: RequestHandler) -> list[Reply]:
     return replies
 
 
-def _apply(handler: RequestHandler, request: Request, path: Path) -> Applied:
+def _apply(handler: RequestHandler, request: Request, by: str, path: Path) -> Applied:
     writer = handler.writer
     match request:
         case Steer():
-            return _steer(writer, request)
+            said, changes = _steer(writer, request)
+            return said, [*changes, *_if_from_elsewhere(writer.profile, request.kind, by)]
         case Respond():
             from looop.pulse.replies import respond
 
-            return respond(writer, request), []
+            return respond(writer, request, by), []
         case Edit():
             with _recording(handler):
-                return _edit(writer, request)
+                return _edit(writer, request, by)
         case AddLoop() | LoopRequest() | Tried():
-            return _of_loops(handler, request)
+            return _of_loops(handler, request, by)
         case AddTasks():
             from looop.pulse.new_tasks import add_tasks
 
-            return add_tasks(writer, handler.settings(), request, path.stem), []
+            return add_tasks(writer, handler.settings(), request, path.stem, by), []
         case Fleet(kind="settle"):
             catch_up(writer, handler.settings())
             return "up to date", []
         case WorkerRequest() | Fleet() | ChangeTask() | LandTasks():
-            return _of_tasks(handler, request, path.stem)
+            return _of_tasks(handler, request, path.stem, by)
         case Probe() | Replay() | RecordEdits() | Rollback():
-            return _between_ticks(handler, request, path)
+            return _between_ticks(handler, request, by, path)
+
+
+def _if_from_elsewhere(profile: Profile, line: str, by: str) -> list[commits.Change]:
+    """The journal line of a request that needs none when it is a command."""
+    return [] if by == A_PERSON else [journal.entry(profile, f"{line} — by {by}")]
 
 
 def _recording(handler: RequestHandler) -> AbstractContextManager[None]:
@@ -160,7 +167,7 @@ def _recording(handler: RequestHandler) -> AbstractContextManager[None]:
     return handler.history().recording("", PERSON) if handler.should_stop else nullcontext()
 
 
-def _of_loops(handler: RequestHandler, request: AddLoop | LoopRequest | Tried) -> Applied:
+def _of_loops(handler: RequestHandler, request: AddLoop | LoopRequest | Tried, by: str) -> Applied:
     from looop.pulse.loop_requests import apply_to_runs, edit_loops, keep_evidence
 
     match request:
@@ -168,12 +175,14 @@ def _of_loops(handler: RequestHandler, request: AddLoop | LoopRequest | Tried) -
             with _recording(handler):
                 return edit_loops(handler.writer, request)
         case LoopRequest():
-            return apply_to_runs(handler.writer, handler.settings(), request), []
+            return apply_to_runs(handler.writer, handler.settings(), request, by), []
         case Tried():
             return keep_evidence(handler.writer, request)
 
 
-def _between_ticks(handler: RequestHandler, request: Probe | Replay | RecordEdits | Rollback, path: Path) -> Applied:
+def _between_ticks(
+    handler: RequestHandler, request: Probe | Replay | RecordEdits | Rollback, by: str, path: Path
+) -> Applied:
     from looop.policy.rollback import roll_back
     from looop.pulse.trials import probe, replay
 
@@ -184,7 +193,7 @@ def _between_ticks(handler: RequestHandler, request: Probe | Replay | RecordEdit
         return handler.history().error or "recorded the policy", []
     if isinstance(request, Rollback):
         line = roll_back(writer.profile, handler.history(), request.version, only=request.only)
-        return line, [journal.entry(writer.profile, f"{line} — by a person")]
+        return line, [journal.entry(writer.profile, f"{line} — by {by}")]
     files.remove(path)  # It costs money, so no crash may repeat it.
     if isinstance(request, Replay):
         return replay(writer, handler.settings(), request, should_stop), []
@@ -192,27 +201,20 @@ def _between_ticks(handler: RequestHandler, request: Probe | Replay | RecordEdit
 
 
 def _of_tasks(
-    handler: RequestHandler, request: WorkerRequest | Fleet | ChangeTask | LandTasks, request_id: str
+    handler: RequestHandler, request: WorkerRequest | Fleet | ChangeTask | LandTasks, request_id: str, by: str
 ) -> Applied:
     from looop.pulse.task_requests import TaskRequests
 
     writer = handler.writer
-    is_a_kill = isinstance(request, WorkerRequest) and isinstance(request.action, KillWorker)
-    try:
-        settings = handler.settings()
-    except BadInput:
-        if not (is_a_kill or request == Fleet("stop-all")):
-            raise
-        settings = Settings(max_workers=0)  # Broken settings never stand in the way of a stop.
-    requested = TaskRequests(writer, settings, request_id)
+    requested = TaskRequests(writer, _settings_for(handler, request), request_id, by)
     match request:
-        case Fleet(kind="stop-all" | "go-on-landing" | "try-a-worker"):
-            steps = {
-                "stop-all": requested.stop_all,
-                "go-on-landing": requested.go_on_landing,
-                "try-a-worker": requested.try_a_worker,
-            }
-            return steps[request.kind](), []
+        case Fleet(kind="stop-all"):
+            line = requested.stop_all()
+            return line, _if_from_elsewhere(writer.profile, line, by)
+        case Fleet(kind="go-on-landing"):
+            return requested.go_on_landing(), []
+        case Fleet(kind="try-a-worker"):
+            return requested.try_a_worker(), []
         case LandTasks():
             return requested.land(request), []
         case ChangeTask(kind="revert"):
@@ -221,15 +223,25 @@ def _of_tasks(
             line = f"restart {request.worker}: {requested.restart(request.worker)}"
         case ChangeTask():
             line = f"{request.kind} {request.task}: {requested.change(request)}"
-            return line, [journal.entry(writer.profile, f"{line} — by {request.by}")]
         case WorkerRequest(action=WorkerAction() as action):
             line = f"{action.headline}: {requested.act(action, 'person', request.runner)}"
         case _:
             raise Refused("that action cannot be requested")
-    return line, [journal.entry(writer.profile, f"{line} — by a person")]
+    return line, [journal.entry(writer.profile, f"{line} — by {by}")]
 
 
-def _edit(writer: Writer, request: Edit) -> Applied:
+def _settings_for(handler: RequestHandler, request: Request) -> Settings:
+    """Broken settings never stand in the way of a stop."""
+    try:
+        return handler.settings()
+    except BadInput:
+        match request:
+            case WorkerRequest(action=KillWorker()) | Fleet(kind="stop-all"):
+                return Settings(max_workers=0)
+        raise
+
+
+def _edit(writer: Writer, request: Edit, by: str) -> Applied:
     """A schedule's time counts from now, also when no pulse is running."""
     from looop.policy import edits
 
@@ -242,7 +254,7 @@ def _edit(writer: Writer, request: Edit) -> Applied:
         timers[action.target] = action.timer(None, profile.zone, profile.clock())
         done += f"; next at {local_time(timers[action.target].due)}"
     writer.stage(state=replace(state, timers=timers, authored=with_writes(state.authored, {action.target: None})))
-    return done, []
+    return done, _if_from_elsewhere(profile, done, by)
 
 
 def _steer(writer: Writer, request: Steer) -> Applied:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from looop.model.actions import KillWorker, StartWorker, TellWorker, WorkerAction
 from looop.model.errors import LooopError
 from looop.model.frozen import frozen
-from looop.model.requests import ChangeTask, LandTasks
+from looop.model.requests import A_PERSON, ChangeTask, LandTasks
 from looop.model.settings import Settings
 from looop.model.tasks import TRIAL_ID, Source, Task
 from looop.model.text import plural
@@ -33,6 +33,7 @@ class TaskRequests:
     writer: Writer
     settings: Settings
     request_id: str
+    by: str = A_PERSON
 
     def act(self, action: WorkerAction, source: Source, runner: str | None = None) -> str:
         settle(self.writer, self.settings)
@@ -49,7 +50,7 @@ class TaskRequests:
         settle(self.writer, self.settings)
         old = tasks.require(self.writer.profile, task_id)
         if old.is_under_way and not old.loop and old.start_id != self.request_id:
-            self._stop(task_id, "stopped by a person: to restart it")
+            self._stop(task_id, f"stopped by {self.by}: to restart it")
             steering.wait_for_turns(self.writer, [task_id])
         action = StartWorker(id=old.id, prompt=old.prompt, repo=old.repo, verify=old.verify_cmd)
         return self.act(action, "decider" if old.source == "decider" else "person", old.runner)
@@ -68,14 +69,14 @@ class TaskRequests:
 
     def land(self, request: LandTasks) -> str:
         catch_up(self.writer, self.settings)
-        return landing.land(self.writer, self.settings, request)
+        return landing.land(self.writer, self.settings, request, self.by)
 
     def go_on_landing(self) -> str:
         return "; ".join(landing.go_on(self.writer, self.settings))
 
     def revert(self, request: ChangeTask) -> str:
         catch_up(self.writer, self.settings)
-        return landing.revert(self.writer, self.settings, request, self.request_id)
+        return landing.revert(self.writer, self.settings, request, self.request_id, self.by)
 
     def change(self, request: ChangeTask) -> str:
         writer, profile = self.writer, self.writer.profile
@@ -94,8 +95,8 @@ class TaskRequests:
         if tasks.require(profile, request.task).loop:
             from looop.loops.person import drop
 
-            return drop(writer, request.task, request.by)
-        return self._stop(request.task, f"dropped by {request.by}" + (f": {request.text}" if request.text else ""))
+            return drop(writer, request.task, self.by)
+        return self._stop(request.task, f"dropped by {self.by}" + (f": {request.text}" if request.text else ""))
 
     def _start(self, action: StartWorker, source: Source, runner: str | None) -> str:
         writer, profile = self.writer, self.writer.profile

@@ -4,10 +4,13 @@ import os
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Annotated, Any, cast
+
+from pydantic import BeforeValidator
 
 from looop.host import files
 from looop.model.frozen import frozen
-from looop.model.requests import Reply, Request
+from looop.model.requests import A_PERSON, YOUR_AGENT, Reply, Request
 from looop.model.waiting import HOUR_S
 from looop.store import commits, records
 from looop.store.profile import Profile
@@ -16,21 +19,41 @@ from looop.store.profile import Profile
 @frozen
 class Envelope:
     request: Request
+    by: str = A_PERSON
 
 
-def drop_off(profile: Profile, request: Request) -> Path:
+def without_a_sender(request: Any) -> Any:
+    """A request's JSON, which may be from when some kinds held their own `by`."""
+    if not isinstance(request, dict):
+        return request
+    return {key: value for key, value in request.items() if key != "by"}
+
+
+def _with_the_sender_outside(stored: Any) -> Any:
+    match stored:
+        case {"request": {"by": by} as request}:
+            return stored | {"request": without_a_sender(request), "by": by}
+        case {"request": {"by_agent": True}}:
+            return {"by": YOUR_AGENT} | stored
+    return stored
+
+
+STORED = cast(type[Envelope], Annotated[Envelope, BeforeValidator(_with_the_sender_outside)])
+
+
+def drop_off(profile: Profile, request: Request, by: str = A_PERSON) -> Path:
     path = _new_path(profile)
-    files.write(path, records.dump(Envelope(request)))
+    files.write(path, records.dump(Envelope(request, by)))
     return path
 
 
-def prepare(profile: Profile, request: Request) -> Path:
+def prepare(profile: Profile, request: Request, by: str) -> Path:
     """Writes a request that the writer does not see until `release`. Returns the path that it will have.
 
     A sender that stores this path between the two steps gets the request applied exactly once, wherever it crashes.
     """
     path = _new_path(profile)
-    files.write(path.with_suffix(".prepared"), records.dump(Envelope(request)))
+    files.write(path.with_suffix(".prepared"), records.dump(Envelope(request, by)))
     return path
 
 

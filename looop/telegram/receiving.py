@@ -91,8 +91,7 @@ class Receiver:
         return ""
 
     def _spend(self, card: Card, request: ChatRequest) -> None:
-        signed = replace(request, by=f"{self.pairing.account} on Telegram")
-        card.request = requests.prepare(self.profile, signed).name
+        card.request = requests.prepare(self.profile, request, f"{self.pairing.account} on Telegram").name
 
     def _ask_for_more(self) -> None:
         without_a_card = self.waiting.now().keys() - {card.key for card in self.record.cards}

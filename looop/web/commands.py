@@ -50,7 +50,7 @@ def run(site: Site, command: str, body: bytes) -> str:
         if command in _DONE_HERE:
             return _DONE_HERE[command](profile, form)
         try:
-            said = submit(profile, _request(site, command, form), PATIENCE_S)
+            said = submit(profile, _request(site, command, form), PATIENCE_S, by=BY)
         except Unanswered:
             return "Sent. It waits for the pulse, which has yet to answer."
     is_stalled = command in _NEED_A_PULSE and not running_pulse(profile)
@@ -60,11 +60,11 @@ def run(site: Site, command: str, body: bytes) -> str:
 def _request(site: Site, command: str, form: Form) -> Request:
     match command:
         case "answer":
-            return Respond("answer", form["ask"], _answer(form), BY)
+            return Respond("answer", form["ask"], _answer(form))
         case "approve":
-            return Respond("approve", form["ask"], by=BY)
+            return Respond("approve", form["ask"])
         case "deny":
-            return Respond("deny", form["ask"], form["reason"].strip(), BY)
+            return Respond("deny", form["ask"], form["reason"].strip())
         case "pause" | "resume" | "wake":
             return Steer(command)
         case "start" | "reset" | "accept" | "reject":
@@ -83,11 +83,11 @@ def _about_tasks(site: Site, command: str, form: Form) -> Request:
             return _new_tasks(site.profile, form)
         case "land":
             commits = {name.removeprefix("land:"): form[name] for name in form if name.startswith("land:")}
-            return LandTasks(list(commits), commits, BY)
+            return LandTasks(list(commits), commits)
         case "revise":
-            return ChangeTask("revise", task_id, revision_from(site.diffs, task_id, form), _budget(form), shown, BY)
+            return ChangeTask("revise", task_id, revision_from(site.diffs, task_id, form), _budget(form), shown)
         case "drop" | "revert":
-            return ChangeTask(command, task_id, shown=shown, by=BY)
+            return ChangeTask(command, task_id, shown=shown)
         case "tell":
             return WorkerRequest(validate(actions.TellWorker, {"id": task_id, "message": form["words"]}, "the message"))
         case "restart":
@@ -147,7 +147,7 @@ def _up(profile: Profile, _form: Form) -> str:
 
 def _down(profile: Profile, _form: Form) -> str:
     daemon.stop(profile)
-    return submit(profile, Fleet("stop-all")) if daemon.has_helpers(profile) else "stopped the pulse"
+    return submit(profile, Fleet("stop-all"), by=BY) if daemon.has_helpers(profile) else "stopped the pulse"
 
 
 def _set_the_cap(profile: Profile, form: Form) -> str:

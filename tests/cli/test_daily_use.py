@@ -50,6 +50,7 @@ def test_an_agent_can_look_and_write_goals_but_not_approve(loop):
     assert " ".join(names) == "status journal cost why asks inbox tasks read_task add_task goals read_goal write_goal"
     assert (status, cost, asks["asks"]) == (loop.json("status", code=1), loop.json("cost"), loop.json("asks"))
     assert (journal["moves"][0]["snapshot"], "to see" in why["text"], goal["body"]) == ("000001", True, "Ship it.")
+    assert "created goals/ship.md — by your agent, through MCP" in loop.journal
     assert (escape.is_error, "not a usable name" in escape.content[0].text, approval.is_error) == (True, True, True)
 
 
@@ -65,7 +66,7 @@ def test_an_agent_can_add_and_read_tasks(loop):
 
     _, listed, read = asyncio.run(talk())
     assert ([each["id"] for each in listed["tasks"]], read["prompt"], read["source"]) == (["w"], "Look.", "decider")
-    assert "added task w — by your agent" in loop.journal
+    assert "added task w — by your agent, through MCP" in loop.journal
 
 
 class TestService:

@@ -12,6 +12,11 @@ from tests.support.specs import Runs
 pytestmark = pytest.mark.slow
 
 
+def done_on_the_page(loop):
+    """The first word of each such line in the journal."""
+    return [line.split()[0] for line in loop.journal if line.endswith("— by a person, on the page")]
+
+
 def test_the_pulse_is_started_paused_woken_and_stopped(loop, tabs):
     page = tabs.open()
     press(page, "Start", "the pulse is running")
@@ -23,6 +28,7 @@ def test_the_pulse_is_started_paused_woken_and_stopped(loop, tabs):
     until(lambda: loop.calls == 2)
     press(page, "Stop", "stopped the pulse")
     expect(page.locator("#troubles")).to_contain_text("the pulse is not running")
+    assert done_on_the_page(loop) == ["pause", "resume", "wake"]
 
 
 def test_a_task_is_added_with_its_options_and_found_by_its_state(loop, main, tabs):
@@ -50,6 +56,7 @@ def test_a_task_is_added_with_its_options_and_found_by_its_state(loop, main, tab
     page.goto(tabs.server.url("/tasks"))
     page.get_by_role("link", name="Ready 1").click()
     expect(page.locator("#list a")).to_have_text(["Do first."])
+    assert done_on_the_page(loop) == ["added", "task", "drop"]
 
 
 def test_a_backlog_is_added_once(loop, main, tabs):
@@ -92,6 +99,7 @@ def test_a_running_worker_is_told_restarted_and_dropped(loop, tabs):
     press(page, "Drop", "stopped")
     page.goto(tabs.server.url("/tasks?state=dropped"))
     expect(page.locator("#list a")).to_have_text(["Do the task."])
+    assert done_on_the_page(loop) == ["tell_worker", "restart", "drop"]
 
 
 def test_the_history_goes_back_to_the_first_move_and_is_searched(loop, tabs):
@@ -120,6 +128,7 @@ def test_a_move_that_changed_the_policy_is_rolled_back(loop, tabs):
     expect(page.locator(".why .added").last).to_have_text("+Be reckless.")
     press(page, "Roll back", "PLAYBOOK.md")
     assert loop.read("PLAYBOOK.md") == "Be careful.\n"
+    assert len(done_on_the_page(loop)) == 1
 
 
 def test_goals_are_written_and_archived(loop, tabs):
@@ -133,6 +142,7 @@ def test_goals_are_written_and_archived(loop, tabs):
     assert loop.read("goals/docs.md") == "Keep the docs short.\n"
     press(page, "Archive", "archive")
     assert loop.read("goals/archive/docs.md") == "Keep the docs short.\n"
+    assert len(done_on_the_page(loop)) == 3
 
 
 def test_an_edit_replaces_only_the_text_that_it_began_from(loop, tabs):
@@ -183,5 +193,6 @@ def test_a_loop_is_run_ruled_on_and_reset(loop, tabs):
     press(page, "Reject", f"rejected run {second.id}")
     expect(page.locator("main")).to_contain_text("it approves nothing")
     press(page, "Reset", "reset the breakers of loop mend")
+    assert done_on_the_page(loop) == ["accepted", "loop", "rejected", "reset"]
     page.get_by_role("link", name=first.id).click()
     expect(page.locator("#checks")).to_contain_text("Reviewer A")

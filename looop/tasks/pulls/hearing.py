@@ -17,7 +17,7 @@ from looop.tasks.landing.sending_back import moved_along
 from looop.tasks.landing.telling import provenance_of_a_merge
 from looop.tasks.pulls import agenda, wording
 
-Responder = Callable[[Writer, Respond], str]
+Responder = Callable[[Writer, Respond, str], str]
 
 
 class Hearing:
@@ -89,7 +89,7 @@ class Hearing:
 
     def _answer(self, task: Task, news: TaskNews) -> None:
         by = f"{news.answers[0].by}, on GitHub"
-        said = self._respond(self._writer, Respond("answer", str(task.ask), wording.answer(news.answers), by))
+        said = self._respond(self._writer, Respond("answer", str(task.ask), wording.answer(news.answers)), by)
         self._writer.commit()
         answered = tasks.require(self._profile, task.id)
         heard = [*task.heard, *(each.key for each in news.answers)]
