@@ -235,7 +235,7 @@ def decode(data: bytes, source: str) -> str:
     except UnicodeDecodeError as error:
         text, bad_at = "", error.start
     if bad_at < 0:
-        return plain_newlines(text)
+        return plain_newlines(text) if b"\r" in data else text
     if b"\0" * 4 in data:
         raise BadInput(f"{source}: damaged (part of it is zeros, as a crash or a bad disk leaves)")
     line, cause = data.count(b"\n", 0, bad_at) + 1, " (it has NULs, as UTF-16 does)" if b"\0" in data else ""

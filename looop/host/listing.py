@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -26,6 +27,8 @@ class Listing(Generic[T]):
         self._folder, self._load = folder, load
         self._stamps: dict[str, Stamp] = {}
         self._unsettled: set[str] = set()
+        self._names: list[str] = []
+        self._listed_at: Stamp | None = None
         self.entries: dict[str, T] = {}
         self.unread: set[str] = set()
         """The names, other than litter's, that gave no entry."""
@@ -39,8 +42,7 @@ class Listing(Generic[T]):
         now_ns = time.time_ns()
         present = {name for name in doubtful if name in stamps and not is_litter(os.path.basename(name))}
         loaded = dict.fromkeys(doubtful) | {name: self._load(name) for name in present}
-        # A file written just now could be written again within the same timestamp, so its stamp proves nothing yet.
-        self._unsettled = {name for name in present if abs(now_ns - stamps[name][0]) <= COARSEST_TIMESTAMP_NS}
+        self._unsettled = {name for name in present if not _is_settled(stamps[name], now_ns)}
         self._stamps = stamps
         self.unread -= doubtful
         self.unread |= {name for name in present if loaded[name] is None}
@@ -52,13 +54,23 @@ class Listing(Generic[T]):
     def _scan(self) -> dict[str, Stamp]:
         stamps = {}
         with suppress(FileNotFoundError), _opened(self._folder) as folder:
-            for name in os.listdir(folder):
+            for name in self._names_in(folder):
                 try:
                     stamps[name] = _stamp_of(os.stat(name, dir_fd=folder))
                 except OSError:
                     if os.path.islink(self._folder / name):
                         stamps[name] = _LEADS_NOWHERE
         return stamps
+
+    def _names_in(self, folder: int) -> list[str]:
+        """A file that comes, goes or is renamed changes the folder's own stamp."""
+        found = os.fstat(folder)
+        stamp = _stamp_of(found)
+        if stamp != self._listed_at:
+            is_proof = _is_on_a_disk(found) and _is_settled(stamp, time.time_ns())
+            self._names = os.listdir(folder)
+            self._listed_at = stamp if is_proof else None
+        return self._names
 
 
 class TreeListing(Listing[T]):
@@ -102,6 +114,16 @@ class TreeListing(Listing[T]):
             elif not is_litter(name):
                 folders.append(prefix + name)
         return folders
+
+
+def _is_settled(stamp: Stamp, now_ns: int) -> bool:
+    """What was written just now could be written again within the same timestamp, so its stamp proves nothing yet."""
+    return abs(now_ns - stamp[0]) > COARSEST_TIMESTAMP_NS
+
+
+def _is_on_a_disk(found: os.stat_result) -> bool:
+    """A network or cloud mount may not keep a folder's time. Linux gives those the major device number 0."""
+    return sys.platform == "linux" and os.major(found.st_dev) != 0
 
 
 @contextmanager

@@ -113,11 +113,12 @@ class Sensors:
         reading = run.result()
         if sensor.outdated:
             return
-        if not sensor.reading or reading.text != sensor.reading.text:
+        is_new = not sensor.reading or reading.text != sensor.reading.text
+        if is_new or reading.printed:  # A restored reading lacks the output, by which the next run is recognised.
             sensor.reading = reading
+        if is_new and self._stores:
             with suppress(OSError):  # It is only a copy, for people and for the next start.
-                if self._stores:
-                    files.write(stored_path(self._profile, sensor.script.name), reading.text + "\n", sync=False)
+                files.write(stored_path(self._profile, sensor.script.name), reading.text + "\n", sync=False)
         self._date_stored(sensor)
 
     def _date_stored(self, sensor: _Sensor) -> None:

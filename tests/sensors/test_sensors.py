@@ -18,6 +18,16 @@ def test_they_run_in_the_profile_with_the_users_environment(loop):
     assert reading(loop, "where") == [str(loop.root), "yes", str(loop.root)]
 
 
+def test_the_same_output_is_parsed_only_once_also_after_a_restart(loop):
+    loop.sensor("steady", "echo 1")
+    loop.tick()
+    loop.restart()
+    loop.tick(600)
+    first = loop.session.sensors.latest()["steady"]
+    loop.tick(600)
+    assert (first.printed, loop.session.sensors.latest()["steady"]) == (b"1\n", first)
+
+
 def test_they_run_side_by_side_so_deadlines_do_not_add_up(loop):
     loop.configure(sensor_timeout=15)
     for number in range(12):
