@@ -50,6 +50,17 @@ def with_strict_checks(record: Json) -> Json:
     return record | {"checks": checks}
 
 
+def evidence_of(profile: Profile, ask: Json) -> str:
+    """A run's ask ended with the start of its diff, which is now shown from git, and whole."""
+    name, evidence = f"{ask['run']}.json", str(ask["evidence"])
+    runs = map(read, (profile.active_runs / name, *profile.loop_runs.glob(f"*/{name}")))
+    run = next(filter(None, runs), None)
+    diff = run and run["rounds"][-1]["diff"]
+    if not (diff and diff["files"]):
+        return evidence
+    return f"\n\n{evidence}".rsplit("\n\ndiff --git ", 1)[0].strip()
+
+
 @frozen
 class OldWork:
     """A worker, a run, or a run with the worker of the same id."""

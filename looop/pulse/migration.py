@@ -12,7 +12,7 @@ from pathlib import Path
 
 from looop.model.errors import LooopError
 from looop.model.money import Cost
-from looop.pulse.format_one import Json, OldWork, answers_of, read, with_strict_checks
+from looop.pulse.format_one import Json, OldWork, answers_of, evidence_of, read, with_strict_checks
 from looop.repos.checkout import notes_of
 from looop.store import commits, journal, ledger, tasks
 from looop.store.commits import Change
@@ -113,9 +113,9 @@ def _as_a_typed_ask(profile: Profile, ask: Json) -> Json:
         return new | {"type": "question", "task": ask["worker"]}
     if ask["run"] and (run := read(profile.active_runs / f"{ask['run']}.json")):
         purpose = "checks" if run["rounds"][-1]["diff"] else "start"
-        return new | {"type": "task", "task": ask["run"], "purpose": purpose, "evidence": ask["evidence"]}
+        return new | {"type": "task", "task": ask["run"], "purpose": purpose, "evidence": evidence_of(profile, ask)}
     if ask["run"]:
-        return new | {"type": "escalation", "task": ask["run"], "evidence": ask["evidence"]}
+        return new | {"type": "escalation", "task": ask["run"], "evidence": evidence_of(profile, ask)}
     if ask["worker"]:
         action = {"action": "ask_human", "question": ask["reason"]}
         return new | {

@@ -46,8 +46,6 @@ def preview_of(profile: Profile, ask: Ask, *, with_its_diff: bool = True) -> Pre
         diff = _diff_behind(profile, ask) if with_its_diff and is_about_a_change(ask) else ""
     except LooopError as error:
         diff = f"Its change cannot be shown: {error}"
-    if diff.startswith("diff --git "):  # An ask of format 1 ends with the start of that same diff.
-        evidence = evidence.rsplit("\n\ndiff --git ", 1)[0]
     return Preview(f"{evidence}\n\n{diff}".strip(), is_diff=True)
 
 

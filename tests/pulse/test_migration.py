@@ -3,17 +3,21 @@
 import json
 import shutil
 import time
+from contextlib import closing
 from itertools import count
 
 import pytest
+from playwright.sync_api import expect
 
 from looop.host import files
 from looop.pulse import migration
 from looop.pulse.opening import upgrade
-from looop.store import fleet, lock, loop_runs, tasks
+from looop.store import asks, fleet, lock, loop_runs, records, tasks
 from looop.store.profile import Profile
 from looop.store.worker_folder import WorkerFolder
 from looop.store.writer import Writer
+from looop.telegram.cards import draft_of
+from tests.support.browser import Tabs, chromium
 from tests.support.disk import Crash, break_disk
 from tests.support.loop import Loop, Repo, is_alive, shell, until
 from tests.support.release import FORMAT_ONE, Release, unpack
@@ -79,8 +83,8 @@ class Old(Release):
         pytest.fail("\n".join(self.loop.journal))
 
     def ask_of(self, name):
-        asks = (json.loads(path.read_text()) for path in self.loop.root.glob("asks/*.json"))
-        return next((ask["id"] for ask in asks if name in (ask["worker"], ask["run"], ask["action"]["action"])), None)
+        stored = (json.loads(path.read_text()) for path in self.loop.root.glob("asks/*.json"))
+        return next((ask["id"] for ask in stored if name in (ask["worker"], ask["run"], ask["action"]["action"])), None)
 
     def without_a_sandbox(self):
         (folder := self.loop.folder / "broken").mkdir()
@@ -152,7 +156,7 @@ STATES = {
 
 def test_each_thing_that_was_under_way_goes_on_to_its_end(loop, old):
     fill(old)
-    asks = [old.ask_of(name) for name in ("asks", "run_shell", "owned-1")]
+    ask_ids = [old.ask_of(name) for name in ("asks", "run_shell", "owned-1")]
     cost, ledger, journal = old.json("cost"), loop.ledger, loop.journal
     workers, history = old.json("worker", "list"), Repo.at(loop.root).git("rev-parse", "HEAD")
     ended_at = old.repo.git("rev-parse", "looop/ended")
@@ -164,9 +168,9 @@ def test_each_thing_that_was_under_way_goes_on_to_its_end(loop, old):
     assert {name: loop.worker(name).as_json()["pid"] for name in ("runs", "midway-1")} == supervisors
     assert all(map(is_alive, supervisors.values()))
 
-    loop.cli("answer", asks[0], "Teal.")
-    loop.cli("approve", asks[1])
-    loop.cli("approve", asks[2])
+    loop.cli("answer", ask_ids[0], "Teal.")
+    loop.cli("approve", ask_ids[1])
+    loop.cli("approve", ask_ids[2])
     for name in supervisors:
         let_go(loop, name)
     settle(loop)
@@ -274,6 +278,23 @@ def test_commands_that_only_read_give_the_answers_of_the_old_release(filled, tmp
         old.ask_of("run_shell"): "approve",
         "pulse": "trouble",
     }
+
+
+def test_an_escalation_shows_its_diff_once_in_the_command_on_the_page_and_in_the_chat(loop, old):
+    old.start_loop("owned")
+    old.tick_until(lambda: old.ask_of("owned-1"))
+    changed = "on: pull"
+    assert changed in loop.read(f"asks/{old.ask_of('owned-1')}.json")
+    printed = loop.cli("asks").stdout
+    [ask], _ = asks.read_all(loop.profile)
+    draft = draft_of(loop.profile, ask)
+    sent = records.dump([draft.text, draft.files])
+    with chromium() as browser, closing(Tabs(loop, browser)) as tabs:
+        page = tabs.open("/tasks/owned-1")
+        expect(page.locator("main")).to_contain_text(changed)
+        shown = page.locator("main").text_content()
+    for text in (printed, sent, shown):
+        assert (text.count(changed), f"unproven: {CHECK}" in text) == (1, True), text
 
 
 def test_a_damaged_record_is_kept_and_told_of_and_holds_up_no_other(filled, tmp_path):
