@@ -28,13 +28,19 @@ def ids(profile: Profile) -> list[str]:
     return files.stems_in(profile.asks, ".json")
 
 
+def read(profile: Profile, ask_id: str) -> Ask | None:
+    """Raises BadInput if its file is damaged."""
+    ask = records.load(_STORED, path_of(profile, ask_id))
+    return ask and replace(ask, id=ask_id)
+
+
 def read_all(profile: Profile) -> tuple[list[Ask], list[str]]:
     """The open asks, oldest first, and a message for each file that cannot be read."""
     found, damaged = [], []
     for ask_id in ids(profile):
         try:
-            if ask := records.load(_STORED, path_of(profile, ask_id)):
-                found.append(replace(ask, id=ask_id))
+            if ask := read(profile, ask_id):
+                found.append(ask)
         except BadInput as error:
             damaged.append(str(error))
     return sorted(found, key=lambda ask: ask.ts), damaged
