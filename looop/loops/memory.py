@@ -99,7 +99,7 @@ def _own_entries(run: Run, kind: str) -> Iterator[str]:
 
 
 def _makers_entry(profile: Profile, run: Run, kind: str) -> str:
-    path = WorkerFolder.of(profile, run.id).reports / "memory" / f"{kind}.md"
+    path = WorkerFolder(profile.workers.resolve() / run.id).reports / "memory" / f"{kind}.md"
     with suppress(BadInput):
         if "/" not in kind and path.resolve() == path:
             return (files.read_text(path, 64 * 1024, follow=False) or "").strip()

@@ -21,12 +21,14 @@ class Triggers:
 
     def fire_one(self, settings: Settings, readings: Mapping[str, Reading]) -> Outcome | None:
         writer, loops = self._writer, self.catalog.loops
-        self.refused = {}
+        idle = [name for name in loops if not loop_runs.active_id(writer.profile, name)]
+        self.refused = {name: why for name, why in self.refused.items() if name in idle}
         scheduled = {name for name, loop in loops.items() if loop.spec.trigger.type == "scheduled"}
         if writer.state.loop_timers.keys() - scheduled:
             timers = {name: timer for name, timer in writer.state.loop_timers.items() if name in scheduled}
             writer.stage(state=replace(writer.state, loop_timers=timers))
-        for name in (name for name in loops if not loop_runs.active_id(writer.profile, name)):
+        for name in idle:
+            self.refused.pop(name, None)
             try:
                 with writer.transaction():
                     outcome = fire_trigger(writer, settings, loops[name], readings)

@@ -9,6 +9,7 @@ from ruamel.yaml import YAML
 from looop.host import bubblewrap
 from looop.loops.catalog import Catalog
 from looop.loops.evidence import Proofs, checks_of
+from looop.loops.memory import recalled
 from looop.loops.repos import Tree
 from looop.loops.trying import try_checks
 from looop.model.errors import BadInput, Refused
@@ -273,6 +274,16 @@ class TestContextAndMemory:
         assert all(text in runs.prompt() for text in ("tips, from mend-1: Use paging.", "AUTO_APPROVED by rule 6"))
         assert "press export" not in runs.prompt()
 
+    @pytest.mark.slow
+    def test_a_makers_notes_are_kept_if_the_workers_are_on_another_disk_but_no_link_is_followed(self, loop, runs):
+        (elsewhere := loop.folder / "elsewhere").mkdir()
+        (loop.root / "workers").symlink_to(elsewhere)
+        link = f'ln -s "{loop.root}/PLAYBOOK.md" linked.md'
+        runs.makes(f'{MEND}; mkdir "$out/memory"; cd "$out/memory"; echo "Use paging." > tips.md; {link}')
+        runs.add(spec(memory={"write": ["tips", "linked"]}))
+        runs.start()
+        assert [memo.text for memo in recalled(loop.profile, runs.finish())] == ["Use paging."]
+
 
 class TestTriggers:
     @pytest.fixture(autouse=True)
@@ -301,6 +312,17 @@ class TestTriggers:
         assert (len(runs.all), "it has already run on" in loop.journal[-1]) == (1, True), loop.journal[-1]
         runs.repo.commit({"more": ""})
         assert (loop.tick().kind, loop.tick(DAY_S).kind, len(runs.all)) == ("unchanged", "acted", 2)
+
+    def test_a_loop_that_cannot_start_does_not_recover_because_another_starts(self, loop, runs):
+        loop.configure(runners=loop.settings["runners"] | {"gone": loop.runner})
+        runs.add(spec(name="early", trigger={"type": "pr_opened"}))
+        runs.add(spec(name="late", trigger={"type": "issue_created"}), checker="gone")
+        loop.configure(runners={"scripted": loop.runner})
+        loop.signal("tracker", {"issues": [{"id": 1}]})
+        loop.tick()
+        assert "loop late cannot start" in loop.troubles
+        loop.signal("tracker", {"issues": [{"id": 1}], "prs": [{"id": 2}]})
+        assert (loop.tick(600).action, loop.events("recovered")) == ("start_loop", [])
 
     def test_a_trigger_asks_if_start_loop_does_and_leaves_a_snapshot(self, loop, runs):
         loop.configure(permissions={"start_loop": "ask"})
