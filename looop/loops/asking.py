@@ -17,7 +17,8 @@ def escalation(profile: Profile, run: Run) -> Escalation:
     ]
     tip = advice(run)
     later = f" For later runs: {tip}." if tip else ""
-    question = f"{clip(f'Run {run.id} {ruling_in_words(run)}', 2_500)}.{later} Accept its change?"
+    ruling = clip(f"Run {run.id} {ruling_in_words(run)}", 2_500)
+    question = f"{ruling}.{later} Accept its change?"
     return Escalation(
         ts=profile.clock(),
         action=AskHuman(question=profile.secrets.mask(clip(question, 3_000))),

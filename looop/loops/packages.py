@@ -30,9 +30,7 @@ class Package:
         now = f"plan={self.hashes['plan.md']}"
         for name, prefix, wanted in _MARKERS:
             lines = [line for line in self.texts[name].split("\n") if line.startswith(prefix)]
-            found = (
-                re.fullmatch(rf"{prefix}: (\S+) plan=(sha256:[0-9a-f]{{64}})", lines[0]) if len(lines) == 1 else None
-            )
+            found = len(lines) == 1 and re.fullmatch(rf"{prefix}: (\S+) plan=(sha256:[0-9a-f]{{64}})", lines[0])
             if not found:
                 yield f"{self.folder / name}: should have exactly one line '{prefix}: {wanted} plan=sha256:DIGEST'"
             elif found[1] != wanted:
@@ -45,9 +43,9 @@ def read_package(folder: Path) -> Package:
     """Raises BadInput, with a line for each file that cannot be used."""
     folder = folder.resolve()
     texts, hashes = {}, {}
-    problems = (
-        [] if re.fullmatch("TASK-[0-9]{4}", folder.name) else [f"{folder}: should be named TASK- and four digits"]
-    )
+    problems = []
+    if not re.fullmatch("TASK-[0-9]{4}", folder.name):
+        problems.append(f"{folder}: should be named TASK- and four digits")
     for name in FILES:
         try:
             data = files.read_bytes(folder / name, MAX_FILE_BYTES)

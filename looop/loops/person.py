@@ -33,9 +33,8 @@ def accept(writer: Writer, run_id: str, by: str) -> str:
     profile, run = writer.profile, loop_runs.find(writer.profile, run_id)
     if run.state in ("RUNNING", "BLOCKED") or (run.person and run.branch):
         state = f"is already {run.person}" if run.person else STATES[run.state]
-        fix = (
-            "wait until it asks you" if run.state == "RUNNING" else f"`looop loop start {run.loop.name}` runs it again"
-        )
+        again = f"`looop loop start {run.loop.name}` runs it again"
+        fix = "wait until it asks you" if run.state == "RUNNING" else again
         raise Refused(f"run {run.id} {state}, so it cannot be accepted; {fix}")
     [ruled] = expression_in(Chain(profile, writer.state.head).entry(int(run.snapshot or 0)).verified())
     if ruled["run"]["run_id"] != run.id:
@@ -67,7 +66,8 @@ def reject(writer: Writer, run_id: str, by: str) -> str:
 
 
 def reset(writer: Writer, name: str, by: str) -> str:
-    profile, line = writer.profile, f"reset the breakers of {f'loop {name}' if name else 'all loops'}"
+    profile, which = writer.profile, f"loop {name}" if name else "all loops"
+    line = f"reset the breakers of {which}"
     sealed = _seal(writer, line, by, {"reset": name or "all"})
     changes = [recording(writer, Ruled(profile.clock(), "reset", name, sealed.id))]
     expired = sorted({loop for loop in Breakers.read(profile).expired.values() if name in ("", loop)})

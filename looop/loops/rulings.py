@@ -171,10 +171,6 @@ def _why(run: Run, row: Row) -> str:
 
 def _provenance(profile: Profile, run: Run, facts: Facts, rows: list[Row]) -> dict[str, Any]:
     latest, binding, held = run.round, run.loop.binding, {row.rule for row in rows}
-    rejects = facts.verdicts.get("B") == "reject"
-    w_check = {f"model_{seat.lower()}": said for seat, said in facts.verdicts.items()}
-    w_check |= {"reject_category": facts.reject_category} if rejects and facts.reject_category else {}
-    w_check |= {"severity": severity(facts.reject_category)} if rejects and facts.verdicts["A"] == "approve" else {}
     record = {
         "decision": run.state,
         "rule": run.rule,
@@ -188,8 +184,8 @@ def _provenance(profile: Profile, run: Run, facts: Facts, rows: list[Row]) -> di
         "base_sha": run.base,
         "target_sha": latest.diff.commit if latest.diff else run.base,
         "changed_files": facts.changed_files,
-        "boundary_check": "unresolved" if "0" in held else "touches-HO" if "1" in held else "clean",
-        "scope_check": "not_evaluated" if "1" in held else "scope_violation" if "1.5" in held else "in_scope",
+        "boundary_check": _boundary_check(held),
+        "scope_check": _scope_check(held),
         "lite_check": not held & {"1.9", "2"},
         "class_check": facts.change_class,
         "ho_paths_source": f"loops/{run.loop.name}.json",
@@ -197,13 +193,36 @@ def _provenance(profile: Profile, run: Run, facts: Facts, rows: list[Row]) -> di
         "gates": {"c1": "PASS" if facts.gate_c1 == "PASS" else "FAIL", "breakdown": facts.gate_breakdown},
         "checks": [asdict(result) | {"output": sha256(result.output)} for result in latest.checks or []],
         "unproven_checks": run.unproven,
-        "w_check": w_check,
+        "w_check": _w_check(facts),
         "actors": {"maker": run.maker, "reviewers": {seat: review.by for seat, review in latest.reviews.items()}},
         "run": {"run_id": run.id, "round_index": len(run.rounds), "task_id": run.loop.name, "trigger": run.trigger},
     }
     if binding.production:
         record["plan_package"] = {"plan_package_hash": binding.production.package_hash, "source_sha": run.base}
     return dict(sorted(record.items()))
+
+
+def _boundary_check(held: set[str]) -> str:
+    if "0" in held:
+        return "unresolved"
+    return "touches-HO" if "1" in held else "clean"
+
+
+def _scope_check(held: set[str]) -> str:
+    if "1" in held:
+        return "not_evaluated"
+    return "scope_violation" if "1.5" in held else "in_scope"
+
+
+def _w_check(facts: Facts) -> dict[str, str]:
+    """What the reviewers said."""
+    said: dict[str, str] = {f"model_{seat.lower()}": word for seat, word in facts.verdicts.items()}
+    if facts.verdicts.get("B") == "reject":
+        if facts.reject_category:
+            said["reject_category"] = facts.reject_category
+        if facts.verdicts["A"] == "approve":
+            said["severity"] = severity(facts.reject_category)
+    return said
 
 
 def _account(run: Run, provenance: dict[str, Any]) -> Provenance:

@@ -68,18 +68,21 @@ def labels_of(trigger: Trigger) -> set[str]:
 
 def items_for(profile: Profile, trigger: Trigger, readings: Mapping[str, Reading]) -> Iterator[Item]:
     """An item's text may be beside its id in the signal, or in a list of the same name in `detail`."""
-    if key := _LISTS.get(trigger.type):
-        wanted = labels_of(trigger)
-        for sensor, reading in readings.items():
-            parts = reading.value if isinstance(reading.value, dict) else {}
-            details = dict(_listed(parts.get("detail"), key))
-            everything = _items_file(profile.items_of(sensor), reading) if parts.get("items") is True else None
-            for item_id, fields in _listed(everything or parts.get("signal"), key):
-                labels = [
-                    str(each.get("name") if isinstance(each, dict) else each) for each in _list(fields.get("labels"))
-                ]
-                if wanted <= {label.casefold() for label in labels}:
-                    yield Item(sensor, key.removesuffix("s"), item_id, labels, details.get(item_id, {}) | fields)
+    if trigger.type not in _LISTS:
+        return
+    key, wanted = _LISTS[trigger.type], labels_of(trigger)
+    for sensor, reading in readings.items():
+        parts = reading.value if isinstance(reading.value, dict) else {}
+        details = dict(_listed(parts.get("detail"), key))
+        everything = _items_file(profile.items_of(sensor), reading) if parts.get("items") is True else None
+        for item_id, fields in _listed(everything or parts.get("signal"), key):
+            labels = [_name_of(label) for label in _list(fields.get("labels"))]
+            if wanted <= {label.casefold() for label in labels}:
+                yield Item(sensor, key.removesuffix("s"), item_id, labels, details.get(item_id, {}) | fields)
+
+
+def _name_of(label: Any) -> str:
+    return str(label.get("name") if isinstance(label, dict) else label)
 
 
 @lru_cache(maxsize=4)

@@ -43,6 +43,7 @@ def advice(run: Run) -> str:
     if run.rule == "1.7" and len(run.unproven) == len(run.checks):
         return f"add a check that fails before the work, or show that one can fail: `looop loop check {name} --bad REF`"
     again = f"`looop loop start {name}` tries again"
+    see_the_findings = f"`looop loop show {name}` has the findings; {again}"
     return {
         "1": "a change to those paths always needs you; to avoid it, say in the goal to leave them alone",
         "1.5": "if it may change them, add them to allowed_paths in its spec",
@@ -51,8 +52,8 @@ def advice(run: Run) -> str:
         "1.7": "narrow the goal to a change that stands on its own",
         "1.9": f"to approve larger changes, raise lite_max_files in loops/{name}.json",
         "no-progress": f"if there is work to do, make the goal clearer; {again}",
-        "4": f"`looop loop show {name}` has the findings; {again}",
-        "5c": f"`looop loop show {name}` has the findings; {again}",
+        "4": see_the_findings,
+        "5c": see_the_findings,
     }.get(run.rule or "", "")
 
 
@@ -69,4 +70,6 @@ def adding_again(package: str | None, repo: str) -> str:
 def _closing(breaker: Breaker, name: str) -> str:
     if breaker == "policy_expired":
         return "it approves again once you change its spec"
-    return f"`looop loop reset{f' {name}' if breaker == 'policy_suspended' else ''}` lets it approve again"
+    if breaker == "policy_suspended":
+        return f"`looop loop reset {name}` lets it approve again"
+    return "`looop loop reset` lets it approve again"
