@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from looop.model.github import MAX_REPAIRS
 from looop.model.requests import Respond
-from looop.model.syncing import End, TaskNews
+from looop.model.syncing import End, Remark, TaskNews
 from looop.model.tasks import Task
 from looop.model.text import one_line
 from looop.snapshots.chain import seal
@@ -49,7 +49,7 @@ class Hearing:
         if end.state == "dropped":
             if task.stop != "kill":
                 steering.stop(writer, task, why)
-                self._note(f"task {task.id} is dropped: {why}")
+                self.note(f"task {task.id} is dropped: {why}")
             return
         if task.landed_as:
             return
@@ -60,13 +60,19 @@ class Hearing:
         mark_landed(writer, task, line, sealed)
         self.lines.append(line)
 
+    def note(self, line: str, alert: outbox.AlertKind | None = None) -> None:
+        self._writer.stage(journal.entry(self._profile, line))
+        if alert:
+            self._writer.stage(outbox.posting(self._profile, alert, line))
+        self.lines.append(self._profile.secrets.mask(line))
+
     def _with_what_was_done(self, task: Task, news: TaskNews) -> Task:
         pull = task.pull
         if news.pull and not pull:
             pull = replace(news.pull, rounds=len(task.rounds))
-            self._note(f"task {task.id} has a pull request: {pull.url}", alert="notification")
+            self.note(f"task {task.id} has a pull request: {pull.url}", alert="notification")
         elif pull and news.pushed and news.pushed != pull.basis:
-            self._note(f"task {task.id}: pushed its revision to {pull.url}")
+            self.note(f"task {task.id}: pushed its revision to {pull.url}")
         if pull and news.pushed:
             pull = replace(pull, basis=news.pushed, ci="")
         if pull and news.ci is not None:
@@ -84,17 +90,14 @@ class Hearing:
         if task.state != "landing" or problem == task.detail:
             return task
         if problem:
-            self._note(f"task {task.id} needs you: {problem}", alert="trouble")
+            self.note(f"task {task.id} needs you: {problem}", alert="trouble")
         return replace(task, detail=problem)
 
     def _answer(self, task: Task, news: TaskNews) -> None:
-        by = f"{news.answers[0].by}, on GitHub"
-        said = self._respond(self._writer, Respond("answer", str(task.ask), wording.answer(news.answers)), by)
-        self._writer.commit()
-        answered = tasks.require(self._profile, task.id)
-        heard = [*task.heard, *(each.key for each in news.answers)]
-        self._writer.commit(*tasks.saving(self._profile, replace(answered, heard=heard, returns=0)))
-        self.lines.append(said)
+        """They are marked as heard first: they come again while the ask is open, but after that as mere remarks."""
+        self._writer.commit(*tasks.saving(self._profile, replace(_having_heard(task, news.answers), returns=0)))
+        request = Respond("answer", str(task.ask), wording.answer(news.answers))
+        self.lines.append(self._respond(self._writer, request, f"{news.answers[0].by}, on GitHub"))
 
     def _revise(self, task: Task, news: TaskNews) -> None:
         restart, is_asked_for = news.restart, any(each.kind not in ("ci", "conflict") for each in news.remarks)
@@ -102,15 +105,11 @@ class Hearing:
             syncer = syncs.folder_of(self._profile, str(task.repo))
             task = moved_along(self._writer, task, syncer, restart.base, restart.commit)
             task = replace(task, pull=task.pull and replace(task.pull, basis=str(restart.head)))
-        heard = [*task.heard, *(each.key for each in news.remarks)]
+        task = replace(_having_heard(task, news.remarks), returns=0 if is_asked_for else task.returns + 1)
         message = self._profile.secrets.mask(wording.revision(news.remarks, restart.conflicts if restart else ""))
-        steering.take_up_again(
-            self._writer, replace(task, heard=heard, returns=0 if is_asked_for else task.returns + 1), message
-        )
-        self._note(f"task {task.id} goes back to its worker: {wording.cause(news.remarks)}")
+        steering.take_up_again(self._writer, task, message)
+        self.note(f"task {task.id} goes back to its worker: {wording.cause(news.remarks)}")
 
-    def _note(self, line: str, alert: outbox.AlertKind | None = None) -> None:
-        self._writer.stage(journal.entry(self._profile, line))
-        if alert:
-            self._writer.stage(outbox.posting(self._profile, alert, line))
-        self.lines.append(self._profile.secrets.mask(line))
+
+def _having_heard(task: Task, remarks: list[Remark]) -> Task:
+    return replace(task, heard=list(dict.fromkeys([*task.heard, *(each.key for each in remarks)])))

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from looop.host import files
 from looop.model.errors import BadInput, Halt, LooopError, cause_of
+from looop.model.github import Issue
 from looop.model.settings import Settings
 from looop.model.syncing import Agenda, End, Labelled, News, Watch
 from looop.model.tasks import Retry
 from looop.model.text import one_line
 from looop.model.waiting import Wait
-from looop.store import commits, journal, outbox, records, syncs, tasks
+from looop.store import commits, records, syncs, tasks
 from looop.store.writer import Writer
 from looop.supervisor.launching import SYNCER
 from looop.tasks import adding
@@ -105,32 +106,33 @@ class Syncing:
 
     def _take_up(self, settings: Settings, labelled: Labelled, hearing: Hearing) -> None:
         """The label was taken off before it was put on again, so an earlier task of that issue is dropped."""
-        writer, profile, number = self._writer, self._profile, labelled.number
-        if self._watch.labels.get(number) == labelled.event:
+        watch, number = self._watch, labelled.number
+        if watch.labels.get(number) == labelled.event:
             return
-        for earlier in agenda.open_tasks(writer, self._repo) if number in self._watch.labels else []:
-            if earlier.issue and earlier.issue.number == number:
-                hearing.end(earlier, End("dropped", f"the label was taken off issue #{number}"))
+        if number in watch.labels:
+            for earlier in agenda.open_tasks(self._writer, self._repo):
+                if earlier.issue and earlier.issue.number == number:
+                    hearing.end(earlier, End("dropped", f"the label was taken off issue #{number}"))
         if issue := labelled.issue:
-            blank = adding.new_task(writer, settings, f"label-{labelled.event}", "issue", repo=self._repo, runner=None)
-            prompt, title = (
-                profile.secrets.mask(wording.task_of(issue, labelled.body)),
-                profile.secrets.mask(issue.title),
-            )
-            task_id = adding.free_id(profile, f"issue {number}", (), {})
-            task = replace(blank, id=task_id, prompt=prompt, issue=replace(issue, title=title))
-            adding.add(
-                writer,
-                [adding.as_permitted(writer, settings, task, f"Issue #{number} is task {task_id}. May it start?")],
-            )
+            task_id = self._add_task(settings, labelled, issue)
             line = f"added task {task_id}, as {issue.labelled_by} labelled issue #{number}"
         else:
             line = f"issue #{number} of {self._repo} starts nothing: {labelled.refusal}"
-        if labelled.needs_a_new_label:
-            writer.stage(outbox.posting(profile, "trouble", line))
-        watch = replace(self._watch, labels=self._watch.labels | {number: labelled.event})
-        writer.stage(commits.put(self._path, watch), journal.entry(profile, line))
-        hearing.lines.append(line)
+        hearing.note(line, alert="trouble" if labelled.needs_a_new_label else None)
+        self._writer.stage(commits.put(self._path, replace(watch, labels=watch.labels | {number: labelled.event})))
+
+    def _add_task(self, settings: Settings, labelled: Labelled, issue: Issue) -> str:
+        """Returns its id."""
+        writer, mask = self._writer, self._profile.secrets.mask
+        task = replace(
+            adding.new_task(writer, settings, f"label-{labelled.event}", "issue", repo=self._repo, runner=None),
+            id=adding.free_id(self._profile, f"issue {labelled.number}", (), {}),
+            prompt=mask(wording.task_of(issue, labelled.body)),
+            issue=replace(issue, title=mask(issue.title)),
+        )
+        question = f"Issue #{labelled.number} is task {task.id}. May it start?"
+        adding.add(writer, [adding.as_permitted(writer, settings, task, question)])
+        return task.id
 
 
 def _backoff(retry: Retry) -> Wait:

@@ -2,6 +2,9 @@
 
 import pytest
 
+from looop.store import asks
+from looop.store.writer import Writer
+from tests.support.disk import Crash
 from tests.support.github import BOT, STRANGER, WRITER
 from tests.support.loop import until
 
@@ -128,6 +131,31 @@ def test_a_question_is_posted_and_only_someone_who_may_write_answers_it(pr, gith
     assert pr.poll() == {"issue-1": "landing"}
     assert ("Just a patch\n" in pr.news_for("issue-1"), "earlier remark" in pr.news_for("issue-1")) == (True, False)
     assert any(line.endswith("by me, on GitHub") for line in pr.loop.journal)
+
+
+def test_an_answer_is_no_request_for_a_revision_if_looop_dies_as_it_hears_it(pr, github, monkeypatch):
+    pr.works("touch a")
+    github.add(1, "looop")
+    pr.drain()
+    pr.works('case "$prompt" in *"person answers"*) touch b;; *) looop ask "Which?";; esac')
+    github.comment(101, "More, please")
+    assert pr.poll() == {"issue-1": "waiting"}
+    github.comment(101, "That one")
+    commit = Writer.commit
+
+    def dying(writer, *changes):
+        commit(writer, *changes)
+        if not asks.ids(writer.profile):
+            raise Crash
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Writer, "commit", dying)
+        with pytest.raises(Crash):
+            pr.poll()
+    pr.loop.restart()
+    pr.drain()
+    assert pr.poll() == {"issue-1": "landing"}
+    assert sum("goes back to its worker" in line for line in pr.loop.journal) == 1
 
 
 def test_giving_up_is_said_on_the_issue_once(pr, github):
