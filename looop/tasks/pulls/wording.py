@@ -2,7 +2,6 @@
 
 import re
 import textwrap
-from collections.abc import Iterator
 
 from looop.model.asks import Question
 from looop.model.github import Issue
@@ -46,11 +45,13 @@ def task_of(issue: Issue, body: str) -> str:
 
 
 def revision(remarks: list[Remark], conflicts: str) -> str:
-    def one(remark: Remark) -> str:
-        text = f"{remark.by}\n{remark.text}" if remark.kind == "ci" else _as_shown(remark.text)
-        return "\n".join([_HEADS[remark.kind].format(by=one_line(remark.by, 80)), *([material(text)] if text else [])])
+    return _REVISION.format(remarks=_paragraphs(*map(_for_the_worker, remarks), conflicts))
 
-    return _REVISION.format(remarks="\n\n".join(filter(None, [*map(one, remarks), conflicts])))
+
+def _for_the_worker(remark: Remark) -> str:
+    head = _HEADS[remark.kind].format(by=one_line(remark.by, 80))
+    text = f"{remark.by}\n{remark.text}" if remark.kind == "ci" else _as_shown(remark.text)
+    return f"{head}\n{material(text)}" if text else head
 
 
 def answer(remarks: list[Remark]) -> str:
@@ -60,49 +61,50 @@ def answer(remarks: list[Remark]) -> str:
 def cause(remarks: list[Remark]) -> str:
     """In a few words."""
     forms = {"ci": "{} fails in CI", "conflict": "it conflicts with {}"}
-    return one_line(", ".join(dict.fromkeys(forms.get(e.kind, "{} commented").format(e.by) for e in remarks)), 200)
+    causes = (forms.get(remark.kind, "{} commented").format(remark.by) for remark in remarks)
+    return one_line(", ".join(dict.fromkeys(causes)), 200)
 
 
 def pull_request(task: Task, secrets: Secrets) -> str:
     _, asked = what_was_asked(task, secrets)
-    parts = [asked if task.source == "person" else _quoted(asked), _quoted(_account(task, secrets))]
-    parts += [f"Closes #{task.issue.number}"] if task.issue else []
-    return "\n\n".join(filter(None, [*parts, _facts(task, secrets)]))
+    asked = asked if task.source == "person" else _quoted(asked)
+    closes = f"Closes #{task.issue.number}" if task.issue else ""
+    return _paragraphs(asked, _account(task, secrets), closes, _facts(task, secrets))
 
 
 def reply(task: Task, secrets: Secrets) -> str:
-    return "\n\n".join(
-        filter(None, ["looop has revised this.", _quoted(_account(task, secrets)), _facts(task, secrets)])
-    )
+    return _paragraphs("looop has revised this.", _account(task, secrets), _facts(task, secrets))
 
 
 def question(ask: Question, secrets: Secrets) -> str:
     text = "\n".join([ask.summary, *(f"- {option}" for option in ask.action.options or [])])
-    return (
-        f"looop's worker asks:\n\n{_quoted(public(text, secrets))}\n\nA reply here by someone who may write answers it."
-    )
+    how = "A reply here by someone who may write answers it."
+    return _paragraphs("looop's worker asks:", _quoted(public(text, secrets)), how)
 
 
 def giving_up(task: Task, secrets: Secrets) -> str:
     """Any other cause may name a path on the person's machine, and stays there."""
     why = "Its checks fail." if task.verify == "fail" else ""
     if task.gave_up:
-        why = _quoted(_account(task, secrets))
-    return f"looop could not finish this, and has pushed nothing more.\n\n{why}".strip()
+        why = _account(task, secrets)
+    return _paragraphs("looop could not finish this, and has pushed nothing more.", why)
 
 
 def _account(task: Task, secrets: Secrets) -> str:
-    return "" if task.loop else public(task.account, secrets)
+    return "" if task.loop else _quoted(public(task.account, secrets))
 
 
 def _facts(task: Task, secrets: Secrets) -> str:
-    def lines() -> Iterator[str]:
-        for result in task.round.checks or []:
-            yield f"{'Passed' if result.passed else 'Failed'}: {one_line(result.cmd, 200)}"
-        yield from (f"Doubt, {doubt.kind}: {one_line(doubt.detail, 300)}" for doubt in task.round.doubts)
-        yield f"Cost: {usd(task.cost_usd)}, for task {task.id}"
+    lines = [
+        *(f"{'Passed' if each.passed else 'Failed'}: {one_line(each.cmd, 200)}" for each in task.round.checks or []),
+        *(f"Doubt, {doubt.kind}: {one_line(doubt.detail, 300)}" for doubt in task.round.doubts),
+        f"Cost: {usd(task.cost_usd)}, for task {task.id}",
+    ]
+    return _paragraphs("As looop has seen it:", _quoted(public("\n".join(lines), secrets)))
 
-    return f"As looop has seen it:\n\n{_quoted(public(chr(10).join(lines()), secrets))}"
+
+def _paragraphs(*parts: str) -> str:
+    return "\n\n".join(filter(None, parts))
 
 
 def _quoted(text: str) -> str:
