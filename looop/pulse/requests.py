@@ -112,7 +112,7 @@ def apply_requests(handler: RequestHandler) -> list[Reply]:
     writer, replies = handler.writer, []
     for path in requests.pending(writer.profile):
         writer.commit()  # A commit that is still owed may be this request's.
-        envelope = writer.load(requests.STORED, path)
+        envelope = writer.load(requests.Envelope, path)
         if envelope is None or (
             isinstance(envelope.request, Probe | Replay | RecordEdits | Rollback) and not handler.should_stop
         ):

@@ -70,7 +70,7 @@ def replies_on_their_way(profile: Profile) -> list[Respond]:
     found = []
     for path in requests.pending(profile):
         with suppress(BadInput):
-            envelope = records.load(requests.STORED, path)
+            envelope = records.load(requests.Envelope, path)
             if envelope and isinstance(envelope.request, Respond):
                 found.append(envelope.request)
     return found

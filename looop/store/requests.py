@@ -4,13 +4,10 @@ import os
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, cast
-
-from pydantic import BeforeValidator
 
 from looop.host import files
 from looop.model.frozen import frozen
-from looop.model.requests import A_PERSON, YOUR_AGENT, Reply, Request
+from looop.model.requests import A_PERSON, Reply, Request
 from looop.model.waiting import HOUR_S
 from looop.store import commits, records
 from looop.store.profile import Profile
@@ -20,25 +17,6 @@ from looop.store.profile import Profile
 class Envelope:
     request: Request
     by: str = A_PERSON
-
-
-def without_a_sender(request: Any) -> Any:
-    """A request's JSON, which may be from when some kinds held their own `by`."""
-    if not isinstance(request, dict):
-        return request
-    return {key: value for key, value in request.items() if key != "by"}
-
-
-def _with_the_sender_outside(stored: Any) -> Any:
-    match stored:
-        case {"request": {"by": by} as request}:
-            return stored | {"request": without_a_sender(request), "by": by}
-        case {"request": {"by_agent": True}}:
-            return {"by": YOUR_AGENT} | stored
-    return stored
-
-
-STORED = cast(type[Envelope], Annotated[Envelope, BeforeValidator(_with_the_sender_outside)])
 
 
 def drop_off(profile: Profile, request: Request, by: str = A_PERSON) -> Path:

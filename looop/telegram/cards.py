@@ -1,9 +1,6 @@
 """A card is the message for one ask or ready task. Each of its buttons stands for a request on just what it shows."""
 
 from dataclasses import replace
-from typing import Annotated
-
-from pydantic import BeforeValidator
 
 from looop.model.asks import Ask, Escalation, ParkedAction, Question, TaskApproval
 from looop.model.errors import LooopError
@@ -17,15 +14,13 @@ from looop.status.changes import change_of
 from looop.status.tasks import TaskStatus, round_in_words
 from looop.store import tasks
 from looop.store.profile import Profile
-from looop.store.requests import without_a_sender
 from looop.telegram.layout import File, Layout
 from looop.telegram.text import Text
 from looop.telegram.waiting import Subject
 
 LABEL_CHARS = 40
 
-ChatRequest = Annotated[Respond | LandTasks | ChangeTask, BeforeValidator(without_a_sender)]
-TypedRequest = Annotated[Respond | ChangeTask, BeforeValidator(without_a_sender)]
+ChatRequest = Respond | LandTasks | ChangeTask
 
 
 @frozen
@@ -40,7 +35,7 @@ class Draft:
     text: Text
     files: list[File]
     rows: list[list[Button]]
-    typed: TypedRequest | None = None
+    typed: Respond | ChangeTask | None = None
     """What a typed reply does. Its words become the request's text."""
 
 

@@ -8,10 +8,11 @@ from typing import Self
 from looop.host import files
 from looop.model.errors import BadInput
 from looop.model.frozen import frozen
+from looop.model.requests import ChangeTask, Respond
 from looop.model.waiting import Wait
 from looop.store import records
 from looop.store.profile import Profile
-from looop.telegram.cards import Button, TypedRequest
+from looop.telegram.cards import Button
 from looop.telegram.text import Text
 
 MAX_NOTES = 50
@@ -26,7 +27,7 @@ class Card:
     text: Text
     buttons: dict[str, Button]
     """By their data, which is random."""
-    typed: TypedRequest | None
+    typed: Respond | ChangeTask | None
     prompt_id: int | None = None
     """The message that asks for typed words. A reply to it counts as one to the card."""
     wants_a_prompt: bool = False

@@ -1,9 +1,6 @@
 """A request reaches the writer whole, and the journal says who sent it."""
 
-import json
 from typing import get_args
-
-import pytest
 
 from looop.model import requests as kinds
 from looop.model.actions import StartWorker, WriteSchedule
@@ -34,25 +31,10 @@ def test_every_kind_is_read_back_as_it_was_sent(loop):
     assert {type(request) for request in ONE_OF_EACH} == set(get_args(kinds.Request))
     for request in ONE_OF_EACH:
         path = requests.drop_off(loop.profile, request, "Ann")
-        assert records.load(requests.STORED, path) == requests.Envelope(request, "Ann")
+        assert records.load(requests.Envelope, path) == requests.Envelope(request, "Ann")
 
 
 def test_a_pause_is_journaled_only_if_it_is_no_command(loop):
     submit(loop.profile, kinds.Steer("pause"))
     submit(loop.profile, kinds.Steer("resume"), by="Ann")
     assert loop.journal == ["resume — by Ann"]
-
-
-def test_a_stored_request_that_holds_its_own_sender_is_applied_in_that_name(loop):
-    loop.then({"action": "ask_human", "question": "Which colour?"})
-    request = {"kind": "answer", "ask": loop.tick().ask, "text": "blue", "by": "Ann on Telegram"}
-    loop.write("requests/1-1.json", json.dumps({"request": request}))
-    loop.tick()
-    assert any(line.endswith("— blue — by Ann on Telegram") for line in loop.journal)
-
-
-@pytest.mark.parametrize(("by_agent", "by"), [(False, kinds.A_PERSON), (True, kinds.YOUR_AGENT)])
-def test_a_stored_request_with_no_sender_is_a_persons_unless_it_is_an_agents(loop, by_agent, by):
-    request = {"kind": "add-tasks", "tasks": [{"prompt": "Do it."}], "by_agent": by_agent}
-    path = loop.write("requests/1-1.json", json.dumps({"request": request}))
-    assert records.load(requests.STORED, path).by == by

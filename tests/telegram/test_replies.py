@@ -1,6 +1,5 @@
 """A button works once, for the paired account, and on what it showed."""
 
-import json
 from dataclasses import replace
 
 import pytest
@@ -22,20 +21,6 @@ def test_an_approval_shows_the_exact_command_and_runs_it(loop, api, paired):
     assert loop.read("ran") == "<b>_ran_</b> 🙂\n"
     assert [line.split()[0] for line in paired.replies] == ["approved"]
     assert (card.buttons, api.sent[-1].own_words) == ({}, "Done\n")
-
-
-def test_a_card_still_works_whose_stored_requests_name_a_sender(loop, api, paired):
-    card, path = paired.question(), loop.profile.chat / "record.json"
-    record = json.loads(path.read_text())
-    [stored] = record["cards"]
-    for request in (stored["typed"], *(button["request"] for button in stored["buttons"].values())):
-        if request:
-            request["by"] = "a person"
-    path.write_text(json.dumps(record))
-    paired.restart()
-    api.tap(card, "Dismiss")
-    paired.settle()
-    assert [line.split()[0] for line in paired.replies] == ["denied"]
 
 
 def test_a_denied_action_does_not_run(loop, api, paired):
