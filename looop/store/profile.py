@@ -44,6 +44,8 @@ class Profile:
     root: Path
     environ: Mapping[str, str]
     clock: Clock = time.time
+    tree: str = ""
+    """The mark of the processes that this one starts, if that is not the profile's."""
 
     playbook = Below(PLAYBOOK)
     goals = Below("goals")
@@ -177,7 +179,7 @@ class Profile:
             "LOOOP_CLAIMS_DIR": str(self.claims),
             "LOOOP_REPORTS_DIR": str(self.reports),
             "LOOOP_COST_LEDGER": str(self.ledger),
-            "LOOOP_TREE": self.mark,
+            "LOOOP_TREE": self.tree or self.mark,
         }
 
     @cached_property

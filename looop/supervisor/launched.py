@@ -8,6 +8,7 @@ import socket
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from looop.host import trees
@@ -40,7 +41,8 @@ def launched(*, needs_allowance: bool = True, meanwhile: Sequence[Callable[[Prof
         line.recv(1)
     if needs_allowance and not (profile.allowances / f"{turn_id}.json").exists():
         sys.exit()
-    turn = Turn(profile, WorkerFolder.of(profile, worker_id), me)
+    folder = WorkerFolder.of(profile, worker_id)
+    turn = Turn(replace(profile, tree=folder.mark(profile)), folder, me)  # Its own git commands end with it too.
     yield turn
     os.close(held)
     turn.ring()

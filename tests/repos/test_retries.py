@@ -78,6 +78,8 @@ def test_a_step_that_is_cut_off_is_taken_up_again_with_no_agent(project, loop, s
     loop.tick()
     found = loop.finish()
     assert (found.verify, project.repo.branches, paid(loop)) == ("pass", ["looop/w", "main"], 1), loop.log()
+    wrapper = shutil.which("git", path=loop.env["PATH"])
+    assert [each for each in psutil.process_iter(["cmdline"]) if wrapper in (each.info["cmdline"] or [])] == []
 
 
 @pytest.mark.parametrize("trouble", ["moved", "locked"])
