@@ -34,11 +34,11 @@ _KEYS_OF_KIND = {"command": {"tick", "worker", "stream"}, "openai": {"base_url"}
 class Runner(Strict):
     kind: Literal[AgentKind, "openai", "command"]
     model: Line | None = None
-    env: list[VariableName] = Field(default_factory=list)
+    env: list[VariableName] = Field(default=[])
     usd_per_call: Usd | None = None
     usd_per_million: Annotated[list[Usd], Field(min_length=2, max_length=2)] | None = None
     program: Line | None = None
-    args: list[str] = Field(default_factory=list)
+    args: list[str] = Field(default=[])
     base_url: Line | None = None
     tick: Body | None = None
     worker: Body | None = None
@@ -116,10 +116,10 @@ class Repo(Strict):
     build: Body | None = None
     verify: Body | None = None
     inputs: list[Glob] | None = None
-    copies: list[Glob] = Field(default_factory=list, alias="copy")
+    copies: list[Glob] = Field(default=[], alias="copy")
     env: dict[VariableName, Annotated[str, Field(pattern=r"^[^\x00]*$")]] = Field(default_factory=dict)
-    protect: list[Glob] = Field(default_factory=list)
-    human_owned: list[Glob] = Field(default_factory=list)
+    protect: list[Glob] = Field(default=[])
+    human_owned: list[Glob] = Field(default=[])
     land: Literal["ask", "auto", "pr"] = "ask"
     github: Annotated[str, AfterValidator(_an_address)] | None = None
     label: Annotated[Line, Field(pattern="^[^,]+$")] | None = "looop"
@@ -132,9 +132,9 @@ class Repo(Strict):
 
 
 class Sandbox(Strict):
-    read: list[FullPath] = Field(default_factory=list)
-    write: list[FullPath] = Field(default_factory=list)
-    hosts: list[Annotated[str, AfterValidator(check_entry)]] = Field(default_factory=list)
+    read: list[FullPath] = Field(default=[])
+    write: list[FullPath] = Field(default=[])
+    hosts: list[Annotated[str, AfterValidator(check_entry)]] = Field(default=[])
     max_memory_gb: Annotated[float, Field(gt=0, le=1_000_000)] | None = Grants.max_memory_gb
     max_processes: Annotated[int, Field(ge=16, le=1_000_000)] = Grants.max_processes
     max_disk_gb: Annotated[float, Field(gt=0, le=1_000_000)] = Grants.max_disk_gb
@@ -142,7 +142,7 @@ class Sandbox(Strict):
 
 class Notify(Strict):
     command: Body | None = None
-    urls: list[Annotated[str, Field(pattern=_URL)]] = Field(default_factory=list)
+    urls: list[Annotated[str, Field(pattern=_URL)]] = Field(default=[])
     desktop: bool | None = None
     """By default, only when there is neither a command nor a URL."""
     ping: Annotated[str, Field(pattern=r"^https?://\S+$")] | None = None
@@ -196,7 +196,7 @@ class Settings(Strict):
     worker_stuck_after: Duration = 15 * MINUTE_S
     worker_retention: Duration = 7 * DAY_S
     permissions: dict[Annotated[str, AfterValidator(check_action_name)], Permission] = Field(default_factory=dict)
-    allow_commands: list[Annotated[Line, AfterValidator(_splits_into_words)]] = Field(default_factory=list)
+    allow_commands: list[Annotated[Line, AfterValidator(_splits_into_words)]] = Field(default=[])
     repos: dict[Name, Repo] = Field(default_factory=dict)
     sandbox: Sandbox = Field(default_factory=Sandbox)
     notify: Notify = Field(default_factory=Notify)
