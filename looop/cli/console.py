@@ -5,6 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
@@ -73,7 +74,8 @@ def with_progress(items: Iterable[T], total: int, label: str) -> Iterator[T]:
 
 
 def show_table(rows: Iterable[Sequence[object]], *, if_empty: str = "") -> None:
-    cells = [[safe(cell) for cell in row] for row in rows]
+    safe_once = cache(safe)  # A long table repeats most of its cells.
+    cells = [list(map(safe_once, map(str, row))) for row in rows]
     if if_empty and not cells:
         say(if_empty)
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

@@ -1,8 +1,8 @@
 """Masks secrets in whatever looop stores or shows: the values of secret-looking variables, and known key shapes."""
 
 import re
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from functools import cache, cached_property
 from typing import Any
 
 MASK = "[secret]"
@@ -47,8 +47,14 @@ class Secrets:
         return self._pattern.sub(mask, text)
 
     def mask_json(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {self.mask(key): self.mask_json(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [self.mask_json(item) for item in value]
-        return self.mask(value) if isinstance(value, str) else value
+        return _with_each_text(value, cache(self.mask))  # A long list repeats its keys, and most of its values.
+
+
+def _with_each_text(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {change(key): _with_each_text(item, change) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_with_each_text(item, change) for item in value]
+    return value
