@@ -17,12 +17,12 @@ from looop.model.schema import validate
 from looop.model.text import clip
 from looop.pulse.requests import submit
 from looop.snapshots.chain import Chain
-from looop.status import why as explaining
 from looop.status.asks import ask_as_json, waiting_asks
 from looop.status.changes import diff_of
 from looop.status.cost import Spending
 from looop.status.goals import goals_as_json
 from looop.status.health import Health
+from looop.status.idle import why_idle
 from looop.status.inbox import Inbox
 from looop.status.subjects import explain_named
 from looop.status.summary import status_as_json
@@ -68,7 +68,7 @@ class Tools:
         """
         chain = Chain.to_read(self._profile)
         if snapshot is None:
-            return {"text": "\n\n".join(explaining.why_idle(chain, Health.of(self._profile)))}
+            return {"text": "\n\n".join(why_idle(chain, Health.of(self._profile)))}
         return explain_named(chain, str(snapshot)).as_json()
 
     def asks(self) -> Json:

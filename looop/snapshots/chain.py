@@ -1,9 +1,7 @@
 """`snapshots/DAY/ID.md`: each names its parent's digest, and the state and the journal name the newest."""
 
-import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,9 +13,10 @@ from looop.model.seals import Head, Seal, snapshot_id
 from looop.model.waiting import local_day, utc_time
 from looop.snapshots import parser, provenance
 from looop.snapshots.document import DIGEST_KEY, SIGNATURE_KEY, Snapshot
+from looop.snapshots.folder import SnapshotFolder
 from looop.snapshots.keys import Keyring, signer_of
 from looop.snapshots.verifying import Judgement, verify
-from looop.store import commits, journal
+from looop.store import commits
 from looop.store.profile import Profile
 from looop.store.writer import Writer, state_to_show
 
@@ -53,53 +52,36 @@ class Entry:
         return self.snapshot
 
 
-class Chain:
+class Chain(SnapshotFolder):
     def __init__(self, profile: Profile, head: Head | None, *, or_carried: bool = False) -> None:
         """With `or_carried`, a key that only the profile vouches for will do. That is never enough to act on."""
-        self.profile, self.keyring, self.head, self._or_carried = profile, Keyring(profile), head, or_carried
-        self._day: str | None = None
+        super().__init__(profile, head)
+        self.keyring, self._or_carried = Keyring(profile), or_carried
 
     @classmethod
     def to_read(cls, profile: Profile) -> "Chain":
         return cls(profile, state_to_show(profile).head, or_carried=Keyring(profile).is_new_machine)
 
-    def path_of(self, number: int) -> Path | None:
-        """Costs at most a stat for each day, however many snapshots there are."""
-        name, folder = f"{snapshot_id(number)}.md", self.profile.snapshots
-        if not (self._day and os.path.lexists(f"{folder}/{self._day}/{name}")):
-            days = (day for day in reversed(files.names_in(folder)) if os.path.lexists(f"{folder}/{day}/{name}"))
-            self._day = next(days, None)
-        return folder / self._day / name if self._day else None
-
-    def files(self) -> Iterator[tuple[int | None, Path]]:
-        """Every Markdown file among the snapshots, in no order, with the number that its name gives it."""
-        for day in (self.profile.snapshots / name for name in files.names_in(self.profile.snapshots)):
-            with suppress(NotADirectoryError), os.scandir(day) as found:
-                for name in (each.name for each in found if each.name.endswith(".md") and each.name[0] != "."):
-                    yield int(name[:-3]) if re.fullmatch(r"[0-9]{6,12}\.md", name) else None, day / name
-
     def newest(self) -> Head | None:
-        """The state's head, unless the state was lost or is older than the files."""
-        if self.head and not self.path_of(self.head.number + 1):
-            return self.head
-        if not (number := max((number or 0 for number, _ in self.files()), default=0)):
+        if not (number := self.last_number()):
             return None
+        if self.head and self.head.number == number:
+            return self.head
         metadata = self.entry(number).metadata
         return Head(number, metadata.get(DIGEST_KEY, NO_PARENT), signer_of(metadata.get(SIGNATURE_KEY, "")), 0)
 
     def find(self, name: str) -> Entry:
         """By its id, with or without the zeros, or as "last"."""
         number = int(name) if re.fullmatch("[0-9]{1,12}", name) else 0
-        if name == "last" and (head := self.newest()):
-            number = head.number
+        if name == "last":
+            number = self.last_number()
         if not (number and self.path_of(number)):
             raise Refused(f"there is no snapshot {name!r}; `looop snapshot list` shows them")
         return self.entry(number)
 
     def latest(self) -> Iterator[Entry]:
         """Newest first."""
-        head = self.newest()
-        return map(self.entry, range(head.number if head else 0, 0, -1))
+        return map(self.entry, range(self.last_number(), 0, -1))
 
     def entry(self, number: int) -> Entry:
         path = self.path_of(number) or self.profile.snapshots / f"{snapshot_id(number)}.md"
@@ -131,13 +113,6 @@ class Chain:
 
         now = max(self.profile.clock(), self.head.latest if self.head else 0)
         return verify(snapshot, self.keyring, now, is_earlier, or_carried=self._or_carried)
-
-    def journal_line(self, number: int) -> str | None:
-        """What came of it. A snapshot is made before its effect, so only the journal knows."""
-        path = self.path_of(number)
-        start = files.read_from(path, 0, files.BLOCK_BYTES) if path and path.is_file() else b""
-        offset = re.search(rb'JournalOffset: "?([0-9]{1,15})', start)
-        return journal.sealed_line(self.profile, number, int(offset[1]) if offset else 0)
 
 
 def ready_to_seal(writer: Writer) -> None:

@@ -10,7 +10,8 @@ from looop.model.landing import Landed
 from looop.model.tasks import Task
 from looop.model.text import usd
 from looop.snapshots.chain import Chain
-from looop.status.why import Explanation, explain, sentence
+from looop.status.prose import sentence
+from looop.status.why import Explanation, explain
 from looop.store import landings, tasks
 from looop.store.profile import Profile
 from looop.store.settings import read_settings

@@ -1,19 +1,15 @@
-"""`why`: a snapshot, or the present silence, in a few sentences."""
+"""A snapshot in a few sentences."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from looop.host import files
 from looop.model.frozen import frozen
-from looop.model.text import clip, one_line, plural, usd
-from looop.model.waiting import local_time, span
-from looop.model.world import SETTINGS
+from looop.model.text import clip, one_line, usd
 from looop.snapshots.chain import Chain, Entry
 from looop.snapshots.parser import time_of
 from looop.snapshots.provenance import materials_in, steps_in
-
-if TYPE_CHECKING:
-    from looop.status.health import Health
+from looop.status.prose import joined, sentence
 
 SHOWN_MATERIALS = 8
 
@@ -67,7 +63,7 @@ def _paragraphs(told: Explanation) -> Iterator[str]:
     if not told.verified:
         yield f"Do not rely on what follows. This snapshot is {told.signature}."
     if woke := phases.get("Wake"):
-        yield f"It woke because {_joined(woke)}."
+        yield f"It woke because {joined(woke)}."
     if shown := [each for each in told.saw if each["text"]]:
         lines = [f"  {each['source']}  {one_line(each['text'], 200)}" for each in shown[:SHOWN_MATERIALS]]
         rest = [f"  and {len(shown) - len(lines)} more"] if len(shown) > len(lines) else []
@@ -82,61 +78,3 @@ def _paragraphs(told: Explanation) -> Iterator[str]:
         yield "The journal has no line for it: looop stopped before it acted, or the line was removed."
     cost = f"It cost {usd(told.cost_usd)}." if told.cost_usd else "It cost nothing."
     yield f"{cost} The record is {told.signature}, and is unchanged." if told.verified else cost
-
-
-def why_idle(chain: Chain, health: "Health", *, with_the_last_move: bool = True) -> list[str]:
-    vitals, now = health.vitals, chain.profile.clock()
-    troubles = [sentence(f"{each.message}; {each.fix}" if each.fix else each.message) for each in health.troubles]
-    waits = list(_waits(health))
-    looked = f"It last looked {span(now - vitals.last_tick)} ago" if vitals.last_tick else "It has not looked yet"
-    paragraphs = [
-        " ".join(troubles),
-        f"{looked}. {_silence(health)}".strip(),
-        f"It is waiting on {_joined(waits)}." if waits else "",
-        _last_move(chain) if with_the_last_move else "",
-    ]
-    return list(filter(None, paragraphs))
-
-
-def _waits(health: "Health") -> Iterator[str]:
-    if health.waiting_asks:
-        yield f"{plural(len(health.waiting_asks), 'ask')} for you (`looop asks`)"
-    if running := [each.task.id for each in health.workers if each.state == "running"]:
-        yield f"{'workers' if len(running) > 1 else 'worker'} {_joined(running)}"
-    if health.next_timer:
-        due, name = health.next_timer
-        yield f"{name}, at {local_time(due)}"
-
-
-def _last_move(chain: Chain) -> str:
-    if not (last := chain.newest()):
-        return "It has made no move yet."
-    line = clip(chain.journal_line(last.number) or "not carried out", 300)
-    return f"Its last move was: {line}\n`looop why {last.number}` explains it."
-
-
-def _silence(health: "Health") -> str:
-    outcome = health.vitals.outcome
-    if health.paused:
-        return "It is paused, and does nothing until `looop resume`."
-    if health.vitals.doing:
-        return f"It is not idle: it is {health.vitals.doing}."
-    if outcome and outcome.kind in ("backoff", "budget"):
-        return f"There is something to decide, but it is held back: {outcome.detail}."
-    if outcome and outcome.kind == "failed":
-        return sentence(f"that tick failed: {outcome.detail}")
-    if health.settings and not health.settings.decider:
-        return f"No rule matched anything new, and {SETTINGS} names no runner to decide the rest."
-    if outcome and outcome.kind == "unchanged":
-        return "Nothing had changed since its last decision, so it had nothing to decide and spent nothing."
-    return ""
-
-
-def _joined(clauses: list[str]) -> str:
-    return f"{', '.join(clauses[:-1])} and {clauses[-1]}" if len(clauses) > 1 else "".join(clauses)
-
-
-def sentence(clause: str) -> str:
-    """A name keeps its case."""
-    first = clause[:1].upper() if clause.partition(" ")[0] in ("the", "a", "it", "its", "that", "you") else clause[:1]
-    return first + clause[1:] + ("" if clause.rstrip('"').endswith((".", "!", "?")) else ".")

@@ -12,7 +12,8 @@ from looop.model.errors import LooopError
 from looop.model.frozen import frozen
 from looop.snapshots.chain import Chain
 from looop.snapshots.versions import Versions
-from looop.status.why import explain, why_idle
+from looop.status.idle import why_idle
+from looop.status.why import explain
 from looop.store import journal
 from looop.store.profile import Profile
 from looop.web.site import Screen, Site, Visit
