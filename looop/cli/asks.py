@@ -1,18 +1,11 @@
-"""What waits for a person, and their replies."""
-
-from typing import Annotated
+"""What waits for a person."""
 
 import typer
 
-from looop.cli.console import AsJson, complain, profile_of, say, show, show_diff, show_json, text_from
-from looop.cli.sending import send
-from looop.model.requests import Respond
+from looop.cli.console import AsJson, complain, profile_of, say, show, show_diff, show_json
 from looop.model.waiting import span
 from looop.status.asks import ask_as_json, waiting_asks
 from looop.store.writer import read_state
-
-AskId = Annotated[str, typer.Argument(metavar="ID", help="The ask's id, or its start.")]
-Words = Annotated[list[str], typer.Argument(metavar="TEXT", help='Your words; "-" reads them from standard input.')]
 
 
 def asks(ctx: typer.Context, as_json: AsJson = False) -> None:
@@ -38,19 +31,3 @@ def asks(ctx: typer.Context, as_json: AsJson = False) -> None:
         say(f"ask {ask_id} is approved, and waits for the pulse; `looop deny {ask_id}` takes that back")
     if not waiting:
         say("no ask is waiting for you; `looop inbox` also has tasks that need you")
-
-
-def approve(ctx: typer.Context, ask_id: AskId) -> None:
-    send(profile_of(ctx), Respond("approve", ask_id), needs_pulse=True)
-
-
-def deny(
-    ctx: typer.Context,
-    ask_id: AskId,
-    reason: Annotated[list[str] | None, typer.Argument(help="Told to the decider.")] = None,
-) -> None:
-    send(profile_of(ctx), Respond("deny", ask_id, text_from(" ".join(reason)) if reason else ""))
-
-
-def answer(ctx: typer.Context, ask_id: AskId, words: Words) -> None:
-    send(profile_of(ctx), Respond("answer", ask_id, text_from(" ".join(words))), needs_pulse=True)

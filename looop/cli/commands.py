@@ -40,9 +40,9 @@ COMMANDS = {
         "schedule": Command("schedule", "List, write or drop schedules, which wake the decider."),
         "notify": Command("notify", "Answer, approve and land from your phone."),
         "worker": Command("worker", "List, start, watch or stop workers."),
-        "approve": Command("asks", "Let a parked action run, once and exactly as shown."),
-        "deny": Command("asks", "Turn down an action that has yet to run, or dismiss a question."),
-        "answer": Command("asks", "Answer a question."),
+        "approve": Command("replies", "Let a parked action run, once and exactly as shown."),
+        "deny": Command("replies", "Turn down an action that has yet to run, or dismiss a question."),
+        "answer": Command("replies", "Answer a question."),
     },
     "Running": {
         "service": Command("service", "Run the pulse under systemd or launchd."),

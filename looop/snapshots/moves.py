@@ -1,11 +1,11 @@
 """A move goes into a snapshot, and what is carried out is what comes back out of it."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from looop.model.asks import ParkedAction
 from looop.model.decision import Decision, decision_from
 from looop.model.errors import Refused
-from looop.model.gate import Clearance
 from looop.model.moves import Move
 from looop.model.provenance import Provenance, Step
 from looop.model.text import canonical, sha256
@@ -15,8 +15,11 @@ from looop.store import call_files
 from looop.store.profile import Profile
 from looop.store.writer import Writer
 
+if TYPE_CHECKING:
+    from looop.model.gate import Clearance
 
-def seal_move(writer: Writer, move: Move, account: Provenance, clearance: Clearance) -> Entry:
+
+def seal_move(writer: Writer, move: Move, account: Provenance, clearance: "Clearance") -> Entry:
     """A snapshot keeps no secret. Of a decision that holds one it has the masked text, and the real digest."""
     expression = _expression(move)
     metadata = {"Run": move.id, "Gate": clearance.kind} | ({"Replaces": move.base} if move.base else {})
