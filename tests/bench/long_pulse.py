@@ -47,7 +47,7 @@ def main(root):
 
 
 if __name__ == "__main__":
-    import looop.cli.main
+    import looop.cli.app
     import looop.cli.running  # noqa: F401  A real pulse has these loaded too.
 
     main(Path(sys.argv[1]))

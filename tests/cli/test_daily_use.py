@@ -26,7 +26,7 @@ def test_watch_shows_it_all_as_text(loop):
 
 
 def test_the_pulse_and_the_quick_commands_load_no_extra():
-    program = "import sys, looop.cli.main, looop.cli.status, looop.cli.journal, looop.cli.cost, looop.cli.running, looop.pulse.pulse; print(*sys.modules)"
+    program = "import sys, looop.cli.app, looop.cli.status, looop.cli.journal, looop.cli.cost, looop.cli.running, looop.pulse.pulse; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert not {"starlette", "uvicorn", "jinja2", "mcp", "temporalio", "apprise", "httpx"} & set(loaded)
 

@@ -20,18 +20,31 @@ def test_the_help_loads_no_command(loop):
     loaded = run_and_print(loop, "*sys.modules", "--help")
     assert {name for name in loaded if name.startswith("looop.cli.")} == {
         "looop.cli.main",
+        "looop.cli.app",
         "looop.cli.commands",
         "looop.cli.console",
     }
 
 
-@pytest.mark.parametrize("command", ["asks", "inbox", "resume", "task add Sweep", "answer {ask} Yes"])
+@pytest.mark.parametrize("command", ["asks", "inbox", "why", "resume", "task add Sweep", "answer {ask} Yes"])
 def test_an_everyday_command_loads_nothing_heavy(loop, command):
     loop.works("true")
     loop.then({"action": "ask_human", "question": "Which?"})
     ask = loop.tick().ask
     loop.restart()
     assert not HEAVY.intersection(run_and_print(loop, "*sys.modules", *command.format(ask=ask).split()))
+
+
+def test_no_plugin_of_pydantic_is_loaded_and_children_are_not_told_so(loop, tmp_path):
+    (package := tmp_path / "spy-1.0.dist-info").mkdir()
+    (package / "METADATA").write_text("Name: spy\nVersion: 1.0\n")
+    (package / "entry_points.txt").write_text("[pydantic]\nspy = spy:plugin\n")
+    (tmp_path / "spy.py").write_text("class plugin:\n    new_schema_validator = lambda *_, **__: (None, None, None)\n")
+    loop.env["PYTHONPATH"] = str(tmp_path)
+    another = "import pydantic, sys; pydantic.TypeAdapter(int); print(*sys.modules)"
+    assert "spy" in subprocess.check_output([sys.executable, "-c", another], env=loop.env, text=True).split()
+    seen = run_and_print(loop, "*sys.modules, *sys.modules['os'].environ", "cost")
+    assert not {"spy", "PYDANTIC_DISABLE_PLUGINS"}.intersection(seen)
 
 
 def test_garbage_is_collected_as_usual_after_the_first_time(loop):

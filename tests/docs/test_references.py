@@ -5,7 +5,7 @@ import re
 import pytest
 import typer
 
-from looop.cli.main import app
+from looop.cli.app import app
 from looop.model import settings
 from looop.model.actions import ACTIONS
 from tests.docs.pages import PAGES, README, ROOT, guides, prose_of, steps_in
