@@ -18,7 +18,6 @@ from looop.store import asks, journal, tasks
 from looop.store.writer import Writer
 from looop.tasks.repo_waits import other_mender, repo_wait, tip_of
 from looop.tasks.situation import left_usd, need_of, situation_of
-from looop.tasks.starting import start_turn
 from looop.tasks.workflow import Step, Workflow, Workflows, next_step
 
 _DOING = {"baseline": "checking the base commit", "check": "checking the result"}
@@ -204,6 +203,8 @@ class Queue:
         return task, replace(need, takes_a_seat=task.stop != "kill")
 
     def _start(self, task: Task, flow: Workflow, kind: TurnKind, go: Go) -> None:
+        from looop.tasks.starting import start_turn  # A command that starts nothing needs no runner's code.
+
         try:
             work = flow.assignment(task, kind)
         except LooopError as error:

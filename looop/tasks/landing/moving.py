@@ -10,8 +10,6 @@ from looop.model.tasks import Task
 from looop.model.text import some_of
 from looop.repos import advancing, authorship
 from looop.repos.source import Branch, Source
-from looop.snapshots.chain import Chain, seal
-from looop.snapshots.provenance import expression_in
 from looop.store import journal, landings, outbox, tasks
 from looop.store.writer import Writer
 from looop.tasks.landing import telling
@@ -19,6 +17,8 @@ from looop.tasks.landing import telling
 
 def intend(writer: Writer, source: Source, branch: Branch, trial: Trial) -> Intent:
     """Signs the commits if the person signs theirs, and stages a snapshot for each task."""
+    from looop.snapshots.chain import seal  # A command that only puts a task in line needs no key.
+
     commits = trial.commits
     if authorship.signs_commits(source):
         commits = dict(zip(commits, authorship.sign(source, list(commits.values())), strict=True))
@@ -31,6 +31,9 @@ def intend(writer: Writer, source: Source, branch: Branch, trial: Trial) -> Inte
 
 def move(writer: Writer, source: Source, intent: Intent) -> None:
     """From and to where is read back out of a verified snapshot."""
+    from looop.snapshots.chain import Chain
+    from looop.snapshots.provenance import expression_in
+
     last = list(intent.seals.values())[-1]
     [sealed] = expression_in(Chain(writer.profile, writer.state.head).entry(last.number).verified())
     if sealed["move"]["to"] != intent.top:
