@@ -8,11 +8,10 @@ from looop.cli.console import AsJson, profile_of, say, show, show_json, show_tab
 from looop.loops.breakers import Breakers
 from looop.loops.catalog import Catalog
 from looop.loops.evidence import Proofs, checks_of
-from looop.loops.wording import STATES, advice, breaker_in_words
-from looop.model.loop_runs import Run
+from looop.loops.wording import advice, breaker_in_words
 from looop.model.text import one_line
 from looop.model.workers import Check
-from looop.status.runs import run_as_json, run_in_words
+from looop.status.runs import run_as_json, run_in_words, state_in_words
 from looop.store import loop_runs
 
 SHOWN_RUNS = 10
@@ -30,19 +29,12 @@ def list_loops(ctx: typer.Context, as_json: AsJson = False) -> None:
         breaker = breakers.holding(name, loop.version)
         fields = {"name": name, "trigger": loop.spec.trigger.type, "repo": loop.binding.repo}
         found.append(fields | {"breaker": breaker, "last_run": last and run_as_json(last), "error": None})
-        rows.append(
-            (name, loop.spec.trigger.type, loop.binding.repo, _how_it_ran(last), breaker_in_words(breaker, name))
-        )
+        latest = f"{last.id} {state_in_words(last)}" if last else "not run yet"
+        rows.append((name, loop.spec.trigger.type, loop.binding.repo, latest, breaker_in_words(breaker, name)))
     if as_json:
         show_json(found)
     else:
         show_table(rows, if_empty="there are no loops; `looop loop new NAME` writes a spec to start from")
-
-
-def _how_it_ran(last: Run | None) -> str:
-    if last is None:
-        return "not run yet"
-    return f"{last.id} was {last.person}" if last.person else f"{last.id} {STATES[last.state]}"
 
 
 def show_loop(

@@ -34,9 +34,14 @@ def run_as_json(run: Run) -> dict[str, Any]:
     }
 
 
+def state_in_words(run: Run) -> str:
+    """It follows the run's id."""
+    return f"was {run.person} by a person" if run.person else STATES[run.state]
+
+
 def run_in_words(run: Run) -> Iterator[str]:
     """A title, and then the lines under it."""
-    yield f"{run.id} was {run.person} by a person" if run.person else f"{run.id} {STATES[run.state]}"
+    yield f"{run.id} {state_in_words(run)}"
     yield f"started {local_time(run.started)} by {run.trigger}, on {run.base[:12]}; {usd(run.cost_usd)} in all"
     for number, each in enumerate(run.rounds, 1):
         if each.diff:
