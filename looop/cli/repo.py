@@ -150,7 +150,7 @@ class _Progress:
     def log(self, text: str) -> None:
         if text.startswith("$ "):
             self._began = self._said_at = time.monotonic()
-            self.step(text)
+            self.step(f"running {text.removeprefix('$ ')}")
         else:
             self.step(f"  {text.rpartition('[looop] ')[2]}, after {time.monotonic() - self._began:.1f} s")
 
