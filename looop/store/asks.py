@@ -3,16 +3,18 @@
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from looop.host import files
 from looop.model.asks import Ask, AskState, ParkedAction, Question, StoredAsk
 from looop.model.errors import BadInput, Refused
-from looop.model.requests import Respond
 from looop.model.text import one_line
-from looop.store import commits, outbox, records, requests
+from looop.store import commits, outbox, records
 from looop.store.profile import Profile
 from looop.store.writer import Writer
+
+if TYPE_CHECKING:
+    from looop.model.requests import Respond
 
 OPTIONS_CHARS = 420
 """Few enough that all of them reach a phone, beside a long question."""
@@ -65,8 +67,11 @@ def resolve(profile: Profile, start: str) -> str:
     raise Refused(f"no ask {start!r} is waiting; `looop asks` lists them")
 
 
-def replies_on_their_way(profile: Profile) -> list[Respond]:
+def replies_on_their_way(profile: Profile) -> "list[Respond]":
     """Those that the writer has yet to apply, oldest first."""
+    from looop.model.requests import Respond  # Most who read the asks need no kind of request.
+    from looop.store import requests
+
     found = []
     for path in requests.pending(profile):
         with suppress(BadInput):
