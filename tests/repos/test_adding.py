@@ -113,6 +113,7 @@ def test_add_list_check_and_remove(project, loop):
         "verify runs, and fails on main" in added.stdout,
         f"'{IS_FIXED} && sh -e .husky/pre-commit'" in added.stderr,
     ) == (True, True)
+    assert f"\nrunning {IS_FIXED}\n" in added.stderr
     assert loop.json("repo", "check", "app", code=1)["outcome"] == "fail"
     repo.commit({"app.txt": "fixed"})
     assert loop.json("repo", "add", "app", "--setup", "")["commit"] == repo.git("rev-parse", "main")
