@@ -8,12 +8,14 @@ from looop.model.state import State
 from looop.model.text import plural, usd
 from looop.model.troubles import Trouble, troubles_in
 from looop.model.waiting import local_day
-from looop.store import allowances, asks, chat, fleet, landings, outbox, syncs
+from looop.store import allowances, chat, fleet, landings, outbox, syncs
 from looop.store.ledger import Ledger
 from looop.store.profile import Profile
 
 
-def stored_troubles(profile: Profile, state: State, settings: Settings, ledger: Ledger) -> Iterator[Trouble]:
+def stored_troubles(
+    profile: Profile, state: State, settings: Settings, ledger: Ledger, damaged_asks: list[str]
+) -> Iterator[Trouble]:
     now = profile.clock()
     yield from troubles_in(state, settings, allowances.budget_for(profile, ledger, settings, settings.runner), now)
     yield from fleet.troubles(profile)
@@ -21,7 +23,7 @@ def stored_troubles(profile: Profile, state: State, settings: Settings, ledger: 
     yield from landings.troubles(profile)
     yield from syncs.troubles(profile, settings)
     yield from chat.troubles(profile)
-    for message in asks.read_all(profile)[1][:1]:
+    for message in damaged_asks[:1]:
         yield Trouble("ask", message, "delete the file; `looop task revise` lets a task that asked go on")
     if error := outbox.delivery_error(profile):
         yield Trouble("notify", f"alerts cannot be delivered: {error}", "they are tried again", alerts=False)

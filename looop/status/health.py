@@ -41,6 +41,8 @@ class Health:
     ledger: Ledger
     budget: Budget
     quotas: dict[str, list[Quota]]
+    asks: list[Ask]
+    """Oldest first, with those that are approved and have yet to run."""
     waiting_asks: list[str]
     task_counts: dict[str, int]
     """How many are on each shelf but the last."""
@@ -58,11 +60,6 @@ class Health:
     def workers(self) -> list[fleet.WorkerStatus]:
         """Those at work, and the latest others."""
         return [fleet.status_of(self.profile, task) for task in tasks.latest(self.profile, SHOWN_TASKS) if task.turns]
-
-    @cached_property
-    def asks(self) -> list[Ask]:
-        """Oldest first, with those that are approved and have yet to run."""
-        return asks.read_all(self.profile)[0]
 
     @property
     def unanswered_asks(self) -> list[Ask]:
@@ -91,7 +88,8 @@ class Health:
         except BadInput as error:
             troubles.append(Trouble("state", str(error), "the next tick sets it aside and goes on"))
         in_force = settings or settings_in_force(profile)
-        troubles += stored_troubles(profile, state, in_force, ledger)
+        open_asks, damaged_asks = asks.read_all(profile)
+        troubles += stored_troubles(profile, state, in_force, ledger, damaged_asks)
         if settings and settings.cluster and all(each.key != "fleet:" for each in troubles):
             troubles += _of_the_cluster(settings.cluster)
         waiting = [ask_id for ask_id in asks.ids(profile) if ask_id not in state.approved]
@@ -110,6 +108,7 @@ class Health:
             ledger=ledger,
             budget=budget,
             quotas=state.current_quotas(profile.clock()),
+            asks=open_asks,
             waiting_asks=waiting,
             task_counts={shelf: len(tasks.ids(profile, shelf)) for shelf in tasks.SHELVES[:-1]},
             runs=runs,
