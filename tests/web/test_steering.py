@@ -187,6 +187,9 @@ def test_a_loop_is_run_ruled_on_and_reset(loop, tabs):
     first = runs.run()
     page = tabs.open("/loops")
     press(page, "Accept", f"accepted run {first.id}")
+    state = f"{first.id} was accepted by a person"
+    expect(page.locator("main")).to_contain_text(state)
+    assert state in loop.cli("loop", "list").stdout
     press(page, "Run now", "mend-")
     second = runs.finish()
     loop.restart()

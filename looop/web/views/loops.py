@@ -2,10 +2,11 @@
 
 from looop.loops.breakers import Breakers
 from looop.loops.catalog import Catalog
-from looop.loops.wording import STATES, breaker_in_words
+from looop.loops.wording import breaker_in_words
 from looop.model.frozen import frozen
 from looop.model.loop_runs import Run
 from looop.model.loopspec import Loop
+from looop.status.runs import state_in_words
 from looop.store import loop_runs
 from looop.web.site import Screen, Visit
 
@@ -31,4 +32,6 @@ def view(visit: Visit) -> Screen:
         resets = {"policy_suspended": name, "circuit_open": ""}.get(breaker)
         runs = loop_runs.of_loop(profile, name, SHOWN_RUNS)[::-1]
         cards.append(LoopCard(loop, breaker_in_words(breaker, name), resets, runs))
-    return Screen("loops.html", "Loops", {"cards": cards, "problems": catalog.problems, "states": STATES})
+    return Screen(
+        "loops.html", "Loops", {"cards": cards, "problems": catalog.problems, "state_in_words": state_in_words}
+    )
