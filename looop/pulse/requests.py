@@ -222,7 +222,8 @@ def _of_tasks(
         case Fleet():
             line = f"restart {request.worker}: {requested.restart(request.worker)}"
         case ChangeTask():
-            line = f"{request.kind} {request.task}: {requested.change(request)}"
+            news = f"{request.task}: {requested.change(request)}"
+            return f"task {news}", [journal.entry(writer.profile, f"{request.kind} {news} — by {by}")]
         case WorkerRequest(action=WorkerAction() as action):
             line = f"{action.headline}: {requested.act(action, 'person', request.runner)}"
         case _:
