@@ -222,7 +222,7 @@ def _follow(
     should_stop: Callable[[], Stop | None],
 ) -> Stop | None:
     """Reads until the child is done or must be stopped. What it leaves holding its pipes gets only a moment more."""
-    deadline, pause_s = time.monotonic() + command.timeout_s, 0.001
+    deadline, pause_s = time.monotonic() + command.timeout_s, 0.0001
     while pipes.open or child.poll() is None:
         if pipes.open:
             pipes.read(POLL_S)

@@ -86,11 +86,12 @@ class WorkerStatus:
 
 
 def status_of(profile: Profile, task: Task) -> WorkerStatus:
-    folder = WorkerFolder.of(profile, task.id)
-    supervised = task.turn and folder.is_supervised()  # Asked first: a supervisor writes its ending before it goes.
-    progress = (folder.read_progress() if task.turns else None) or Progress()
     if not task.turn:
-        return WorkerStatus(task, progress, _state_at_rest(task), task.verify, task.cost_usd, task.detail)
+        last = WorkerFolder.of(profile, task.id).read_progress() if task.turns else None
+        return WorkerStatus(task, last or Progress(), _state_at_rest(task), task.verify, task.cost_usd, task.detail)
+    folder = WorkerFolder.of(profile, task.id)
+    supervised = folder.is_supervised()  # Asked first: a supervisor writes its ending before it goes.
+    progress = folder.read_progress() or Progress()
     if progress.turn != task.turn_id:
         progress = Progress()
     cost_usd = round(task.cost_usd + progress.cost_usd, 8)
