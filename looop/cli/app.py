@@ -69,16 +69,10 @@ def looop(
     """A control loop for agent work that is safe to leave running."""
     from looop.store.profile import Profile
 
-    _do_without_pydantic_plugins()
-    ctx.obj = profile = Profile.locate(data_dir, os.environ)
+    ctx.obj = profile = Profile.locate(data_dir, dict(os.environ))
+    # To find plugins, pydantic reads a file of each installed package. Children get the profile's copy, without this.
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"
     if ctx.invoked_subcommand not in _FOR_ANY_FORMAT and profile.is_of_an_older_format:
         from looop.pulse.opening import upgrade
 
         upgrade(profile)
-
-
-def _do_without_pydantic_plugins() -> None:
-    """To find them it reads a file of each installed package. The variable that stops this would reach every child."""
-    from pydantic.plugin import _loader
-
-    _loader._plugins = {}

@@ -43,8 +43,9 @@ def test_no_plugin_of_pydantic_is_loaded_and_children_are_not_told_so(loop, tmp_
     loop.env["PYTHONPATH"] = str(tmp_path)
     another = "import pydantic, sys; pydantic.TypeAdapter(int); print(*sys.modules)"
     assert "spy" in subprocess.check_output([sys.executable, "-c", another], env=loop.env, text=True).split()
-    seen = run_and_print(loop, "*sys.modules, *sys.modules['os'].environ", "cost")
-    assert not {"spy", "PYDANTIC_DISABLE_PLUGINS"}.intersection(seen)
+    loop.sensor("a", "env > seen; echo 1")
+    assert "spy" not in run_and_print(loop, "*sys.modules", "tick")
+    assert ("PYTHONPATH" in loop.read("seen"), "PYDANTIC" in loop.read("seen")) == (True, False)
 
 
 def test_garbage_is_collected_as_usual_after_the_first_time(loop):

@@ -315,6 +315,7 @@ class TestSignedPolicy:
         assert "policy.sig: the signature is not" in loop.tick().detail
 
     def test_a_pulse_waits_quietly_alerts_once_and_goes_on_when_it_is_signed(self, loop):
+        (loop.root / "sensors/a.sh").unlink()  # An edit waits for no sensor, and a late reading is news of its own.
         loop.configure(notify="cat >> alerts")
         loop.start("pulse")
         until(lambda: "looop sign" in loop.read("alerts"))
