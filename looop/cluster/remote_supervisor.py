@@ -38,6 +38,7 @@ from looop.supervisor.workplace import publish_result
 POLL_S = 0.5
 RETRY_S = 2
 RPC_TIMEOUT = timedelta(seconds=5)
+NODE_LOST = "its node was lost"
 
 # A node is believed about its own turn, and names no path, commit or branch here.
 _AS_IT_GOES = ("doing", "cost_usd", "estimated", "model", "stuck", "refused_hosts", "quota")
@@ -192,11 +193,17 @@ class RemoteSupervisor:
         with tempfile.TemporaryDirectory(dir=self._folder.root) as stage:
             is_there, work = self._remote.fetch_result(Path(stage))
             if not is_there:
-                raise LooopError(f"{cause}; it is not run again")
+                return self._without_a_result(cause)
             theirs = self._unpack(Path(stage), work)
         state = theirs.ending if theirs.ending and theirs.ending != "running" else "failed"
         detail = turn.stop_reason if state == "killed" and turn.stop_reason else clip(printable(theirs.detail), 2_000)
         return self._published(Ending(state, detail))
+
+    def _without_a_result(self, cause: str) -> Ending:
+        """Temporal can lose a turn on its way to a node. While its ticket is still there, none has begun it."""
+        if cause != NODE_LOST or not self._remote.take_ticket():
+            raise LooopError(f"{cause}; it is not run again")
+        return Ending("queued" if self._turn.job.outcome else "killed", f"{cause} before it began")
 
     def _unpack(self, stage: Path, work: str | None) -> Progress:
         turn, folder, ours = self._turn, self._folder, Git(self._folder.git, self._turn.profile.user_env)
@@ -244,7 +251,7 @@ async def _cause_of_its_end(handle: WorkflowHandle[Any, None]) -> str:
         await handle.result(rpc_timeout=RPC_TIMEOUT)
     except WorkflowFailureError as error:
         cause = error.cause.__cause__
-        return one_line(cause.message) if isinstance(cause, ApplicationError) else "its node was lost"
+        return one_line(cause.message) if isinstance(cause, ApplicationError) else NODE_LOST
     return "its result is not on the git remote"
 
 

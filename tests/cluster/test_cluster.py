@@ -66,7 +66,9 @@ def test_fifty_workers_on_two_nodes_each_run_once_and_come_back_verified(loop, c
     assert {loop.read(f"reports/{name}/node") for name in names} == {"one\n", "two\n"}
     assert (loop.costs, sum(node.log.count(": begun") for node in cluster.nodes)) == ([0.25] * 50, 50)
     until(lambda: {ref.split("/")[2] for ref in cluster.refs} == {"bases"})
-    assert ([node.folders for node in cluster.nodes], loop.json("snapshot", "verify")["verified"]) == ([[], []], 50)
+    assert [node.folders for node in cluster.nodes] == [[], []]
+    orders = sum(loop.worker(name).task.turns for name in names)  # One that Temporal loses on its way is sent again.
+    assert loop.json("snapshot", "verify")["verified"] == orders
 
 
 def test_asks_tell_kill_logs_and_verify_are_as_they_are_locally(loop, cluster):
@@ -176,6 +178,21 @@ def test_a_killed_node_is_a_failed_worker_that_is_booked_whole_and_not_run_again
     node.start()
     until(lambda: not node.folders[0].is_supervised())
     assert ": begun" not in node.log
+
+
+def test_a_turn_whose_node_is_lost_before_it_begins_runs_once_on_another(loop, cluster):
+    cluster.works(SPEND)
+    cluster.lost_after(4)
+    dying, other = cluster.nodes
+    git = loop.write("dying/git", "#!/bin/sh\nkill -KILL $PPID\n", 0o755)
+    dying.env["PATH"] = f"{git.parent}:{dying.env['PATH']}"
+    dying.start()
+    start(loop)
+    until(lambda: dying.process.poll() is not None)
+    other.start()
+    assert loop.finish().state == "done"
+    assert "task w was interrupted (its node was lost before it began), and goes on when it can" in loop.journal
+    assert [(row["cost_usd"], row["estimated"]) for row in loop.ledger] == [(0.25, False)]
 
 
 def test_an_answer_goes_to_another_node_with_the_work_if_the_first_is_gone(loop, cluster):
