@@ -144,8 +144,13 @@ class Pulse:
         return 0
 
     def _is_hurried(self) -> bool:
-        """A policy edit, an approval and a watched path wait for no slow sensor; its reading comes later, as news."""
+        """A policy edit and an approval wait for no slow sensor; its reading comes later, as news.
+
+        A watched path waits only for its own sensor: to go on without that one would be to act on an old reading.
+        """
+        session = self._session
         self._stirred |= self._watcher.take_stirred()
-        if time.monotonic() - self._began > PATIENCE_S and self._session.sensors.round_is_read:
+        if time.monotonic() - self._began > PATIENCE_S and session.sensors.round_is_read:
             return True  # Nor does anything wait long for one that keeps its own time, as a test suite does.
-        return bool(self._edited or self._stirred or self._session.state.approved or self._watcher.settles_in_s() == 0)
+        is_edited = self._edited or self._watcher.settles_in_s() == 0
+        return bool(is_edited or session.state.approved or self._stirred - session.sensors.running)

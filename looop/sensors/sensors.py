@@ -76,9 +76,13 @@ class Sensors:
             self._date_stored(sensor)
 
     @property
+    def running(self) -> set[str]:
+        return {name for name, sensor in self._sensors.items() if sensor.run and not sensor.run.done()}
+
+    @property
     def round_is_read(self) -> bool:
         """Whether only sensors with an interval of their own are still running."""
-        return not any(s.run and not s.run.done() and not s.script.interval_s for s in self._sensors.values())
+        return all(self._sensors[name].script.interval_s for name in self.running)
 
     def has_news(self) -> bool:
         return any(s.run.done() if s.run else s.started is None for s in self._sensors.values())

@@ -65,6 +65,33 @@ def test_a_policy_edit_waits_for_no_sensor(loop):
     assert "    42\n" in loop.prompt
 
 
+def test_a_change_while_its_sensor_runs_buys_no_decision_on_the_old_reading(loop):
+    loop.configure(interval="1h")
+    loop.allow("run_shell")
+    loop.write("seen/.keep", "")
+    loop.write("answer", "41")
+    stir_once = "grep -q 42 answer && [ ! -e seen/file ] && touch seen/file && sleep 0.3"
+    loop.sensor("late", f"# looop:watch=seen\n{stir_once}\ncat answer")
+    loop.then(shell("echo 42 > answer"))
+    loop.pulse()
+    assert "    42\n" in loop.read("../script/prompt.2")
+    assert loop.calls == 2
+
+
+def test_a_watched_path_waits_for_no_other_sensor(loop):
+    loop.configure(interval=0.2, sensor_timeout="10m")
+    loop.write("seen/answer", "41")
+    loop.sensor("quick", "# looop:watch=seen\n# looop:interval=3600\ncat seen/answer")
+    loop.sensor("slow", "[ -e hang ] && echo $$ > pid && sleep 600; echo 1")
+    loop.pulse()
+    loop.write("hang", "")
+    pid = until(lambda: loop.read("pid"))
+    loop.write("seen/answer", "42")
+    until(lambda: loop.calls == 2)
+    assert is_alive(pid)
+    assert "    42\n" in loop.prompt
+
+
 def test_the_example_sorts_its_inbox_goes_quiet_and_reacts_to_a_new_file(loop):
     shutil.rmtree(loop.root)
     shutil.copytree(Path(__file__).parents[2] / "seed/example", loop.root)
