@@ -14,7 +14,7 @@ from looop.policy.strays import strays
 from looop.pulse.session import Session
 from looop.pulse.troubles import stored_troubles
 from looop.sensors.scripts import Script
-from looop.store import asks, commits, outbox
+from looop.store import commits, outbox
 
 
 def report(session: Session, outcome: Outcome, matches: Matches) -> None:
@@ -25,7 +25,7 @@ def report(session: Session, outcome: Outcome, matches: Matches) -> None:
     session.writer.commit()
     session.history.keep_up()
     problems = tuple(_problems(session, outcome, matches))
-    _, damaged_asks = asks.read_all(profile)
+    damaged_asks = list(session.damaged_asks.refresh().values())
     stored = stored_troubles(profile, session.state, session.settings, session.writer.ledger, damaged_asks)
     troubles = [*problems, *stored]
     session.writer.commit(*_alerts(session, troubles))

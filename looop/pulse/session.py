@@ -29,7 +29,7 @@ from looop.sensors.sensors import Sensors
 from looop.snapshots.chain import ready_to_seal
 from looop.snapshots.history import History
 from looop.snapshots.signed_policy import SignedPolicy
-from looop.store import events, lock
+from looop.store import asks, events, lock
 from looop.store.holder import Role
 from looop.store.profile import Profile
 from looop.store.rules import watch_rules
@@ -53,6 +53,7 @@ class Session:
         self.schedule_files: dict[str, ScheduleFile] = {}
         self.loops, self.queue = Triggers(self.writer), RestingQueue(self.writer)
         self.pulls = Pulls(self.writer)
+        self.damaged_asks = asks.watch_for_damage(profile)
         self.alert_sender = AlertSender(profile)
         self.cleaned = self.merges_noticed = Wait(0, 0)
         self.backlog_problems: dict[str, str] = {}

@@ -114,7 +114,11 @@ class TaskRequests:
         with writer.transaction():
             adding.add(writer, [task], replaces_a_ready_one=task.source != "rule")
         queue = self._queue(quiet_about=task.id)
-        passed = queue.advance(lambda each: each.id == task.id if task.is_a_trial else not each.loop)
+        has_a_free_seat = len(fleet.running_ids(profile)) < self.settings.max_workers
+        if has_a_free_seat and not task.is_a_trial:
+            passed = queue.advance(lambda each: not each.loop)  # Those ahead of it go first.
+        else:
+            passed = queue.advance_one(task.id)
         if task.id in passed.started:
             return passed.started[task.id]
         wait = passed.waits.get(task.id) or need_of(profile, self.settings, task, calls_its_agent=True).blocked
@@ -126,7 +130,7 @@ class TaskRequests:
         if task.turn:
             return "told to stop; its node has yet to answer"
         if task.retry:
-            self._queue().advance(lambda each: each.id == task_id)
+            self._queue().advance_one(task_id)
             return "stopped; its work is being saved"
         what = "stopped" if before.is_under_way else "dropped"
         what += f"; its branch {task.branch} stays" if task.branch else ""

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from looop.host import files
+from looop.host.listing import Listing
 from looop.model.asks import Ask, AskState, ParkedAction, Question, StoredAsk
 from looop.model.errors import BadInput, Refused
 from looop.model.text import one_line
@@ -46,6 +47,20 @@ def read_all(profile: Profile) -> tuple[list[Ask], list[str]]:
         except BadInput as error:
             damaged.append(str(error))
     return sorted(found, key=lambda ask: ask.ts), damaged
+
+
+def watch_for_damage(profile: Profile) -> Listing[str]:
+    """The same messages as `read_all` gives, for one who looks again and again."""
+
+    def damage_in(name: str) -> str | None:
+        try:
+            if name.endswith(".json"):
+                read(profile, name.removesuffix(".json"))
+        except BadInput as error:
+            return str(error)
+        return None
+
+    return Listing(profile.asks, damage_in)
 
 
 def load(writer: Writer, ask_id: str) -> Ask | None:

@@ -74,6 +74,13 @@ class Queue:
                     self._admit(task)
         return self._pass
 
+    def advance_one(self, task_id: str) -> Pass:
+        """Out of its turn, and with no look at the others."""
+        task = self.settle(tasks.require(self._profile, task_id))
+        if task.state == "queued" and not task.ask:
+            self._admit(task)
+        return self._pass
+
     def settle(self, task: Task) -> Task:
         """Takes each step that costs nothing, until it needs a turn, a review or a person."""
         while task.state == "queued" and not task.ask:

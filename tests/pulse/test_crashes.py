@@ -159,6 +159,19 @@ def test_state_damaged_under_a_running_loop_is_restored_from_memory(loop):
     assert loop.tick().kind == "unchanged"
 
 
+def test_an_ask_that_is_damaged_under_a_running_loop_raises_an_alert_until_it_is_deleted(loop):
+    loop.then(shell("true"))
+    name = f"asks/{loop.tick().ask}.json"
+    assert not loop.events("alert")
+    path = loop.write(name, "{")
+    loop.tick()
+    [alert] = loop.events("alert")
+    assert f"{name}: damaged" in alert["detail"]
+    path.unlink()
+    loop.tick()
+    assert len(loop.events("recovered")) == 1
+
+
 def test_a_damaged_allowance_is_booked_in_full_and_a_damaged_request_blocks_no_other(loop):
     loop.write(".state/allowances/lost.json", "")
     loop.write("requests/1.json", '{"request": {"kind": "explode"}}')

@@ -26,6 +26,13 @@ def test_six_starts_for_one_seat_are_six_branches_in_turn(queue, loop):
     assert ([row["id"] for row in loop.ledger], len(repo.branches)) == ([*"fedcba"], 7)
 
 
+def test_a_start_with_no_seat_free_says_what_it_waits_for_however_many_are_ahead(queue, loop):
+    queue.make()
+    loop.configure(max_workers=0, max_worker_usd=0)
+    queue.add("first")
+    assert "queued: max_worker_usd is 0" in queue.start("true", "second")
+
+
 def test_with_no_money_left_tasks_wait_with_a_trouble_and_go_on_the_next_day(queue, loop):
     loop.configure(max_daily_usd=1, max_worker_usd=1)
     assert queue.run(spends(0.9), "a", "b") == {"a": "done", "b": "money"}
