@@ -44,11 +44,11 @@ def record(writer: Writer, move: Move, result: Result) -> Outcome:
 
 
 def record_fault(writer: Writer, runner: str, wake: Wake, failure: NoDecision) -> Outcome:
-    fault = failure.fault
+    fault, now = failure.fault, writer.profile.clock()
     line = f"no decision from {runner}: {fault}"
-    if fault.resets_at:
+    if fault.resets_at and fault.resets_at > now:
         line += f"; no call until {local_time(fault.resets_at)}"
-    writer.stage(state=after_fault(writer.state, runner, wake.situation, fault, writer.profile.clock()))
+    writer.stage(state=after_fault(writer.state, runner, wake.situation, fault, now))
     writer.commit(journal.entry(writer.profile, line))
     return Outcome("failed", line, cost_usd=failure.cost_usd)
 

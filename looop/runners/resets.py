@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from looop.model.waiting import DAY_S, HOUR_S, MINUTE_S
 
 LONGEST_S = 32 * DAY_S
+JUST_PASSED_S = HOUR_S
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _UNITS = {"d": DAY_S, "h": HOUR_S, "m": MINUTE_S, "s": 1}
@@ -22,7 +23,7 @@ _CLOCK = re.compile(
 
 
 def reset_time(message: str, now: float) -> float | None:
-    """None if no time is stated, or none that can be believed."""
+    """None if no time is stated, or none that can be believed. It may have only just passed."""
     until = None
     if found := _EPOCH.search(message):
         until = float(found[1])
@@ -33,7 +34,7 @@ def reset_time(message: str, now: float) -> float | None:
             until = _next_occurrence(found, now)
         except (ValueError, LookupError, OSError):
             return None
-    return until if until and now < until < now + LONGEST_S else None
+    return until if until and now - JUST_PASSED_S <= until < now + LONGEST_S else None
 
 
 def _next_occurrence(found: re.Match[str], now: float) -> float:
@@ -43,7 +44,7 @@ def _next_occurrence(found: re.Match[str], now: float) -> float:
     if found["month"]:
         month = _MONTHS.index(found["month"].lower()) + 1
         moment = moment.replace(year=current.year + (month < current.month), month=month, day=int(found["day"]))
-    elif moment <= current:
+    elif moment.timestamp() < now - JUST_PASSED_S:
         # The time is shown to the minute or the hour, so one that has only just passed does not mean tomorrow.
-        moment += timedelta(days=1) if current - moment > timedelta(hours=1) else timedelta()
+        moment += timedelta(days=1)
     return moment.timestamp()

@@ -54,15 +54,18 @@ def supervisor_of(progress: Progress) -> trees.Identity | None:
 
 
 def after_runner_fault(state: State, runner: str, fault: Fault | None, now: float) -> State:
-    """Its tasks wait. Several that fail together count as one failure."""
+    """Its tasks wait. Several that fail together count as one failure.
+
+    A limit whose stated end has passed is most likely over, so it gets only the backoff of any other fault.
+    """
     others = dict(state.runner_faults)
     earlier = others.pop(runner, None)
     if fault is None:
         return replace(state, runner_faults=others) if earlier else state
-    resets_at = fault.resets_at
-    if fault.kind == "usage_limit" or resets_at:
-        until = resets_at if resets_at and resets_at > now else now + UNSTATED_LIMIT_S
-        return state.limiting(runner, Wait(now, until))
+    if fault.resets_at and fault.resets_at > now:
+        return state.limiting(runner, Wait(now, fault.resets_at))
+    if fault.kind == "usage_limit" and not fault.resets_at:
+        return state.limiting(runner, Wait(now, now + UNSTATED_LIMIT_S))
     if earlier and earlier.backoff.wait.holds(now):
         return state
     backoff = one_more_failure(earlier.backoff if earlier else None, "", now)

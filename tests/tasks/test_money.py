@@ -1,5 +1,6 @@
 """The cap across the fleet."""
 
+import time
 from datetime import datetime
 
 import pytest
@@ -79,6 +80,19 @@ def test_a_worker_whose_files_are_damaged_is_booked_in_full(loop, name):
     loop.ticks(2)
     assert [row["cost_usd"] for row in loop.ledger if row["kind"] == "worker"] == [3]
     assert loop.work("true").state == "done"
+
+
+@pytest.mark.parametrize("ends_in_s", [-1, 600], ids=["before it is read", "before it is booked"])
+def test_a_usage_limit_that_is_over_holds_its_task_for_a_backoff_only(loop, ends_in_s):
+    loop.now = time.time()
+    loop.works(f"echo 'Claude AI usage limit reached|{loop.now + ends_in_s:.0f}' >&2; exit 1")
+    loop.start_worker()
+    until(lambda: loop.worker().state != "running")
+    loop.works("true")
+    loop.tick(ends_in_s + 2)
+    assert "usage limit" in loop.troubles
+    loop.tick(60)
+    assert loop.finish().state == "done"
 
 
 def test_a_workers_usage_limit_pauses_its_runner(loop):
